@@ -47,7 +47,7 @@ class JoinJob(HappyJob):
 
     def map(self, records: Iterator[tuple[Any, Any]], task: Any) -> None:
         name = task.getInputName()
-        side, key_of, shuffle = _SIDES[name], getattr(self, f"{name}key"), task._shuffle.collect
+        side, key_of, shuffle = _SIDES[name], getattr(self, f"{name}key"), task.collect
         kept = self._keeps(name)
         if getattr(key_of, "__func__", None) is getattr(JoinJob, f"{name}key"):
             key_of = None
@@ -56,7 +56,7 @@ class JoinJob(HappyJob):
             if key_of:
                 key = key_of(key, value)
             if key is not None or kept:
-                shuffle((key, side), value)
+                shuffle(key, side, value)
 
     @property
     def reduce(self) -> Any:

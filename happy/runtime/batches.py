@@ -18,7 +18,8 @@ from happy.arrays import Array
 from happy.errors import DataError, brief
 from happy.formats import fromarrow
 from happy.shuffle import columns
-from happy.shuffle.collector import Collector, repeatable
+from happy.shuffle.collector import Collector
+from happy.shuffle.gatherer import is_repeatable
 
 _SEQUENCES = (list, np.ndarray, pa.Array, pa.ChunkedArray)
 _FEWEST_ROWS = 64  # fewer are not worth a block of their own
@@ -40,7 +41,7 @@ def collect_all(
         some_values = values if is_scalar else values[start : start + _ROWS_AT_ONCE]
         if shuffle and len(some_keys) >= _FEWEST_ROWS:
             key_column = _column(some_keys, are_keys=True)
-            value_column = repeatable(values) if is_scalar else _column(some_values, are_keys=False)
+            value_column = _constant(values) if is_scalar else _column(some_values, are_keys=False)
             if key_column is not None and value_column is not None:
                 shuffle.collect_columns(key_column, value_column)
                 continue
@@ -67,6 +68,10 @@ def _as_list(items: Any) -> list[Any]:
     if isinstance(items, pa.ChunkedArray):
         return [item for chunk in items.chunks for item in fromarrow.values(chunk)]
     return items if isinstance(items, list) else fromarrow.values(items)
+
+
+def _constant(value: Any) -> Array | None:
+    return columns.from_scalars([value]) if is_repeatable(value) else None
 
 
 def _column(items: Any, are_keys: bool) -> Array | None:

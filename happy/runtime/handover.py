@@ -12,7 +12,7 @@ from happy.formats.spans import arrow_pairs
 from happy.formats.writing import Collect
 from happy.runtime.attempt import Attempt
 from happy.shuffle import columns
-from happy.shuffle.collector import Gatherer
+from happy.shuffle.gatherer import Gatherer
 from happy.shuffle.runs import LENGTH_BYTES, read_frame, write_frame
 
 # Sets the size of a frame, which is also the finest that the next step can split the file.

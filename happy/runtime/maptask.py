@@ -30,13 +30,7 @@ def run(job: Any, attempt: Attempt, ports: Ports | None = None) -> None:
     sorter = Sorter(attempt.work, step.memory // 2, divert=combiner.run) if combiner else None
     sorter = sorter or make_sorter(attempt, step.memory)
     collector = Collector(sorter.add, step.ordering, step.memory, attempt.pickles)
-    shuffle = collector.collect
-
-    def collect(key: Any, order: Any, value: Any) -> None:
-        shuffle((key, order), value)
-
-    task = TaskHandle(ports, collect if step.ordering.secondary else shuffle, collector)
-    _map_all(job, attempt, task)
+    _map_all(job, attempt, TaskHandle(ports, collector.collect, collector))
     collector.flush()
     sorter.spill()
     attempt.report.runs = (combiner.finish() if combiner else sorter).runs

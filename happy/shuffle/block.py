@@ -1,6 +1,5 @@
-"""The one shape that pairs have inside the shuffle."""
+"""The one shape that sorted pairs have."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +9,6 @@ import pyarrow.compute as pc
 
 from happy import arrays
 from happy.arrays import Array, Numbers
-from happy.shuffle import columns
 
 
 @dataclass(frozen=True)
@@ -108,22 +106,3 @@ def equal_stretches(column: Array) -> Numbers:
     """The row at which each stretch of equal ones starts, and the number of rows."""
     changes = arrays.flags(pc.not_equal(column[1:], column[:-1]))
     return np.flatnonzero(np.concatenate(([True], changes, [True])))
-
-
-def concatenate(blocks: Sequence[Block]) -> Block:
-    if len(blocks) == 1:
-        return blocks[0]
-    counts = None
-    if any(block.counts is not None for block in blocks):
-        counts = np.concatenate(
-            [np.ones(len(b.values), np.int64) if b.counts is None else b.counts for b in blocks]
-        )
-    lengths = [block.group_lengths for block in blocks if block.group_lengths is not None]
-    return Block(
-        pa.concat_arrays([block.sort for block in blocks]),
-        columns.concatenate([block.keys for block in blocks]),
-        arrays.offsets_for(np.concatenate([np.diff(block.starts) for block in blocks])),
-        columns.concatenate([block.values for block in blocks]),
-        counts,
-        np.concatenate(lengths) if lengths else None,
-    )

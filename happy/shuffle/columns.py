@@ -1,13 +1,18 @@
 """Python objects as Arrow columns that give back exactly what went in.
 
 A column's Arrow type says how it is stored. Objects that are all of one simple type get a column
-of that type, tuples of one length a struct of columns, and anything else a pickle each.
+of that type, tuples of one length a struct of columns, and a mixture a union of those. Other
+containers are in containers.py, and anything else is a pickle each.
 """
 
 import pickle
-from collections.abc import Callable, Sequence
+import struct as packing
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
+from functools import partial
+from itertools import compress
 from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import cloudpickle
@@ -16,9 +21,12 @@ import pyarrow as pa
 
 from happy import arrays
 from happy.arrays import Array, Numbers
-from happy.shuffle import moments
-from happy.shuffle.snapshots import PROTOCOL, Loads, Snapshot, restore
+from happy.shuffle import containers, moments, unions
+from happy.shuffle.snapshots import PROTOCOL, Loads, restore
+from happy.shuffle.unions import Strand
 
+NONE = pa.null()
+BOOL = pa.uint8()
 INTEGER = pa.int64()
 FLOAT = pa.float64()
 DATE = pa.date32()  # holds ordinals
@@ -26,105 +34,151 @@ BYTES = pa.struct({"bytes": arrays.BINARY})
 TEXT = pa.large_string()  # each row ends with a zero byte, so one `split` gets them all back
 PICKLED = arrays.BINARY  # holds snapshots
 
-_SINGLETONS = {pickle.dumps(each, PROTOCOL) for each in (None, True, False)}
+_NUMBERS = {BOOL: "?", INTEGER: "q", FLOAT: "d"}  # the codes of both `struct` and NumPy
+_MOST_STRANDS = 12
 
 
-def from_scalars(items: list[Any], pickle_type: type = Snapshot) -> Array:
-    """A column of immutable built-in values, and of pickles that have the type `pickle_type`."""
-    if (text := _text(items)) is not None:
-        return text
-    kinds = set(map(type, items))
-    if kinds == {pickle_type}:
-        return arrays.binary(items)
-    typed = _typed(items, kinds)
-    return _pickled(items, pickle_type) if typed is None else typed
+def from_scalars(items: list[Any]) -> Array:
+    """A column of immutable built-in values."""
+    kinds = list(map(type, items))
+    if len(distinct := dict.fromkeys(kinds)) == 1:
+        return of_kind(items, kinds[0])
+    tag_of = {kind: tag for tag, kind in enumerate(distinct)}
+    tags = np.frombuffer(bytes(map(tag_of.__getitem__, kinds)), np.uint8)
+    strands = []
+    for kind, tag in tag_of.items():
+        chosen = tags == tag
+        column = of_kind(list(compress(items, chosen.tobytes())), kind)
+        strands.append(Strand(column, np.flatnonzero(chosen)))
+    return mix(strands)
 
 
-def from_snapshots(items: list[Any]) -> Array:
-    """A column of immutable built-in values, in which each `bytes` is a value's pickle."""
-    return from_scalars(items, bytes)
+def of_kind(items: list[Any], kind: type) -> Array:
+    """The same, for values that are known to be of this very type."""
+    column = None
+    if kind is str:
+        column = _text(items)
+    elif kind is int or kind is float or kind is bool:
+        column = _numbers(items, INTEGER if kind is int else FLOAT if kind is float else BOOL)
+    elif kind is NoneType:
+        column = pa.nulls(len(items))
+    elif kind is bytes:
+        column = pa.StructArray.from_arrays([arrays.binary(items)], type=BYTES)
+    elif kind is date:
+        column = arrays.wrap(np.fromiter(map(date.toordinal, items), np.int32, len(items)), DATE)
+    elif kind is datetime:
+        column = moments.to_column(items)
+    elif len(lengths := set(map(len, items))) == 1 and (width := lengths.pop()):
+        column = struct([from_scalars(list(map(itemgetter(i), items))) for i in range(width)])
+    return _pickles_of(items) if column is None else column
 
 
 def struct(fields: list[Array]) -> Array:
     return pa.StructArray.from_arrays(fields, [str(index) for index in range(len(fields))])
 
 
-def tuple_length(kind: Any) -> int:
-    """For the type of a column of tuples, their length, and for any other 0."""
-    return int(kind.num_fields) if pa.types.is_struct(kind) and kind[0].name == "0" else 0
-
-
-def _text(items: list[Any]) -> Array | None:
-    try:
-        data = ("\0".join(items) + "\0").encode("utf-8", "surrogatepass")
-    except TypeError:
-        return None
+def _text(items: list[str]) -> Array | None:
+    data = ("\0".join(items) + "\0").encode("utf-8", "surrogatepass")
     ends = np.flatnonzero(np.frombuffer(data, np.uint8) == 0)
     if len(ends) != len(items):
         return None
     return arrays.rows(data, np.concatenate(([0], ends + 1)), TEXT)
 
 
-def _typed(items: list[Any], kinds: set[type]) -> Array | None:
-    if kinds == {tuple} and len(lengths := set(map(len, items))) == 1 and (width := lengths.pop()):
-        return struct([from_scalars(list(map(itemgetter(i), items))) for i in range(width)])
-    if kinds == {bytes}:
-        return pa.StructArray.from_arrays([arrays.binary(items)], type=BYTES)
-    if kinds == {int}:
-        try:
-            return arrays.wrap(np.fromiter(items, np.int64, len(items)))
-        except OverflowError:
-            return None
-    elif kinds == {float}:
-        return arrays.wrap(np.fromiter(items, np.float64, len(items)))
-    elif kinds == {date}:
-        return arrays.wrap(np.fromiter(map(date.toordinal, items), np.int32, len(items)), DATE)
-    elif kinds == {datetime}:
-        return moments.to_column(items)
-    return None
-
-
-def _pickled(items: list[Any], ready: Any) -> Array:
-    """Items of the type `ready` are pickles already."""
-
-    def column(dumps: Callable[[Any, int], bytes]) -> Array:
-        return arrays.binary([x if type(x) is ready else dumps(x, PROTOCOL) for x in items])
-
+def _numbers(items: list[Any], kind: Any) -> Array | None:
     try:
-        return column(pickle.dumps)
+        data = packing.Struct(f"{len(items)}{_NUMBERS[kind]}").pack(*items)
+    except packing.error:  # an integer of over 64 bits
+        return None
+    return pa.Array.from_buffers(kind, len(items), [None, pa.py_buffer(data)])
+
+
+def _pickles_of(items: list[Any]) -> Array:
+    try:
+        return arrays.binary([pickle.dumps(item, PROTOCOL) for item in items])
     except (pickle.PicklingError, AttributeError):  # a time zone whose class can't be imported
-        return column(cloudpickle.dumps)
+        return arrays.binary([cloudpickle.dumps(item, PROTOCOL) for item in items])
+
+
+def _pickled(column: Array) -> Array:
+    if column.type == PICKLED:
+        return column
+    objects = containers.to_snapshots(column, _pickled)
+    return _pickles_of(to_list(column)) if objects is None else objects
 
 
 def to_list(column: Array, loads: Loads = pickle.loads) -> list[Any]:
     items: list[Any]
-    if column.type == TEXT:
+    kind = column.type
+    if kind == TEXT:
         items = str(arrays.parts(column)[0].data, "utf-8", "surrogatepass").split("\0")
         items.pop()
-    elif column.type == PICKLED:
+    elif kind in _NUMBERS:
+        items = arrays.view(column, _NUMBERS[kind]).tolist()
+    elif kind == NONE or not len(column):
+        items = [None] * len(column)
+    elif kind == PICKLED:
         items = restore(column, loads)
-    elif column.type == DATE:
+    elif kind == DATE:
         items = list(map(date.fromordinal, arrays.view(column, np.int32).tolist()))
-    elif column.type in (moments.NAIVE, moments.AWARE):
+    elif kind in (moments.NAIVE, moments.AWARE):
         items = moments.to_list(column)
-    elif column.type == BYTES:
+    elif kind == BYTES:
         items = column.field(0).to_pylist()
-    elif pa.types.is_struct(column.type):
-        items = list(zip(*(to_list(field, loads) for field in column.flatten()), strict=True))
+    elif unions.is_union(column):
+        woven = np.empty(len(column), object)
+        for strand, rows in unions.unweave(column):
+            woven[rows] = np.fromiter(to_list(strand, loads), object, len(rows))
+        items = woven.tolist()
+    elif containers.is_wrapped(column):
+        items = containers.to_list(column, partial(to_list, loads=loads), loads)
     else:
-        items = arrays.view(column, np.int64 if column.type == INTEGER else np.float64).tolist()
+        items = list(zip(*(to_list(field, loads) for field in column.flatten()), strict=True))
     return items
 
 
 def concatenate(pieces: Sequence[Array]) -> Array:
     """Join columns, whatever the type of each."""
-    types = {piece.type for piece in pieces}
-    if len(types) > 1:
-        if len(lengths := set(map(tuple_length, types))) == 1 and lengths.pop():
-            fields = zip(*(piece.flatten() for piece in pieces), strict=True)
-            return struct([concatenate(field) for field in fields])
-        pieces = [p if p.type == PICKLED else _pickled(to_list(p), Snapshot) for p in pieces]
-    return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+    first = pieces[0]
+    if all(piece.type == first.type for piece in pieces):
+        return first if len(pieces) == 1 else pa.concat_arrays(pieces)
+    is_one_family = len(set(map(_family, pieces))) == 1
+    if is_one_family and not unions.is_union(first):
+        fields = zip(*(piece.flatten() for piece in pieces), strict=True)
+        return pa.StructArray.from_arrays(list(map(concatenate, fields)), first.type.names)
+    ends = np.cumsum(list(map(len, pieces)))
+    return mix(Strand(p, np.arange(end - len(p), end)) for p, end in zip(pieces, ends, strict=True))
+
+
+def mix(strands: Iterable[Strand]) -> Array:
+    """The column that has each strand's rows in their places, whatever the type of each."""
+    families: dict[object, list[Strand]] = {}
+    for column, rows in strands:
+        for part, within in unions.unweave(column):
+            families.setdefault(_family(part), []).append(Strand(part, rows[within]))
+    # Dicts whose keys are data may be of thousands of types, and each is written with every block.
+    for family in sorted(families, key=lambda f: -_length(families[f]))[_MOST_STRANDS:]:
+        pickled = [Strand(_pickled(column), rows) for column, rows in families.pop(family)]
+        families.setdefault(PICKLED, []).extend(pickled)
+    return unions.weave(list(map(_joined, families.values())))
+
+
+def _family(column: Array) -> object:
+    """Columns of one family can be joined without a union at the top."""
+    return tuple(column.type.names) if pa.types.is_struct(column.type) else column.type
+
+
+def _length(strands: list[Strand]) -> int:
+    return sum(len(strand.rows) for strand in strands)
+
+
+def _joined(strands: list[Strand]) -> Strand:
+    column = concatenate([strand.column for strand in strands])
+    rows = np.concatenate([strand.rows for strand in strands])
+    if (rows[1:] > rows[:-1]).all():
+        return Strand(column, rows)
+    order = np.argsort(rows, kind="stable")
+    return Strand(arrays.take(column, order), rows[order])
 
 
 def repeat(column: Array, count: int) -> Array:
@@ -134,8 +188,15 @@ def repeat(column: Array, count: int) -> Array:
 
 def row_sizes(column: Array) -> Numbers | int:
     """The bytes that each row takes."""
+    if unions.is_union(column):
+        sizes = np.full(len(column), 4 * column.type.num_fields)
+        for strand, rows in unions.unweave(column):
+            sizes[rows] += row_sizes(strand)
+        return sizes
     if pa.types.is_struct(column.type):
         return sum(map(row_sizes, column.flatten()), 0)
+    if pa.types.is_fixed_size_binary(column.type):
+        return int(column.type.byte_width)
     return np.diff(arrays.parts(column)[1]) + 8 if column.type in (TEXT, PICKLED) else 8
 
 
@@ -145,9 +206,7 @@ def is_same(one: Array, other: Array) -> bool:
 
 def is_constant(column: Array) -> bool:
     """Whether one object could stand for all the rows, which an equal list or dict could not."""
-    if column.type == PICKLED and column[0].as_py() not in _SINGLETONS:
-        return False
-    if pa.types.is_struct(column.type):
+    if column.type == PICKLED or pa.types.is_nested(column.type):
         return False
     # Floats are compared as bits, because 0.0 and -0.0 are equal but are different values.
     return len((column.view(INTEGER) if column.type == FLOAT else column).unique()) == 1

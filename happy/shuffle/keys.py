@@ -17,7 +17,6 @@ import math
 import struct
 import sys
 from datetime import date, datetime
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ import pyarrow.compute as pc
 from happy import arrays
 from happy.arrays import Array, Numbers
 from happy.errors import DataError, brief
-from happy.shuffle import columns, moments
+from happy.shuffle import columns, moments, unions
 from happy.shuffle.layout import Ordering
 
 _END, _NONE, _NUMBER, _STR, _BYTES, _DATE, _NAIVE, _AWARE, _TUPLE = (bytes([n]) for n in range(9))
@@ -130,22 +129,17 @@ def encode_column(column: Array) -> Array:
         return arrays.join(_BYTES, pc.replace_substring(column.field(0), b"\0", b"\0\xff"), b"\0\0")
     if column.type == columns.DATE:
         return _integer_rows(_DATE, arrays.view(column, np.int32).astype(np.int64))
+    if column.type == columns.BOOL:
+        return _integer_rows(_NUMBER, arrays.view(column, np.uint8).astype(np.int64))
+    if column.type == columns.NONE:
+        return columns.repeat(arrays.binary([_NONE]), len(column))
+    if unions.is_union(column):
+        strands = unions.unweave(column)
+        encoded = pa.concat_arrays([encode_column(strand.column) for strand in strands])
+        return arrays.take(encoded, unions.places(strands))
     if pa.types.is_struct(column.type):
         return arrays.join(_TUPLE, *map(encode_column, column.flatten()), _END)
-    repeats = column.dictionary_encode()
-    return _encode_mixed(columns.to_list(repeats.dictionary)).take(repeats.indices)
-
-
-def _encode_mixed(keys: list[Any]) -> Array:
-    """Encode the keys of each type by themselves, since they may make a column of that type."""
-    kinds = np.fromiter(map(id, map(type, keys)), np.int64, len(keys))
-    if len(distinct := sorted(set(kinds.tolist()))) == 1:
-        return arrays.binary(list(map(encode, keys)))
-    masks = (kinds == kind for kind in distinct)
-    pieces = [encode_column(columns.from_scalars(list(compress(keys, m.data)))) for m in masks]
-    places = np.empty(len(keys), np.int64)
-    places[np.argsort(kinds, kind="stable")] = np.arange(len(keys))
-    return arrays.take(pa.concat_arrays(pieces), places)
+    return arrays.binary(list(map(encode, columns.to_list(column))))
 
 
 def _integer_rows(kind: bytes, integers: Numbers) -> Array:

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from happy.shuffle import sorting
-from happy.shuffle.block import Block, concatenate
+from happy.shuffle.block import Block
 from happy.shuffle.layout import Segment
+from happy.shuffle.pile import Pile, concatenate
 from happy.shuffle.runs import read_segment, write_run
 from happy.shuffle.sorter import block_bytes
 from happy.storage import Location
@@ -74,7 +75,8 @@ class Merge:
         # With sorted input, one hot key or huge values, there is mostly nothing to do.
         if all(one[-1].sort_key(-1) <= other[0].sort_key(0) for one, other in pairwise(taken)):
             return iter(blocks)
-        return (block for _, block in sorting.sort(concatenate(blocks), self._block_bytes))
+        pile = concatenate(list(map(Pile.of, blocks)))
+        return (block for _, block in sorting.sort(pile, self._block_bytes))
 
 
 def _cost(segments: list[Segment]) -> int:

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from itertools import repeat
+from pickle import dumps
 from typing import Any
 
 import numpy as np
@@ -30,24 +31,36 @@ _LENGTH_BYTES = 4
 _PICKLING_METHODS = ("__reduce_ex__", "__reduce__", "__getstate__", "__setstate__")
 
 
-class Snapshot(bytes):
-    """A pickle, among items in which plain `bytes` stand for themselves."""
+class Snapshots:
+    """`take` pickles any value, in the quickest way that works for its type."""
 
+    def __init__(self, pickles: Pickles) -> None:
+        self._pickles = pickles
+        self._ways: dict[type, Callable[[Any], bytes] | None] = {}  # `None` for plain `pickle`
 
-def snapshot_taker(pickles: Pickles) -> Callable[[Any], bytes]:
-    """A function that pickles any value, in the quickest way that works for its type."""
-    dumps = pickle.dumps
-    ways: dict[type, Callable[[Any], bytes] | None] = {}  # `None` for plain `pickle`
-
-    def whole(value: Any) -> bytes:
+    def take(self, value: Any) -> bytes:
         try:
-            return dumps(value, PROTOCOL)
+            way = self._ways[type(value)]
+        except KeyError:
+            way = self._ways[type(value)] = self._flattening(type(value))
+        try:
+            return way(value) if way else dumps(value, PROTOCOL)
         except Exception:
-            return pickles.dumps(value, PROTOCOL)
+            # This is much slower, but can name the script's classes and carry functions.
+            self._ways[type(value)] = careful = partial(self._pickles.dumps, protocol=PROTOCOL)
+            return careful(value)
 
-    def flattening(kind: type, flatten: Convert) -> Callable[[Any], bytes]:
-        pickled, name = whole(kind), kind.__name__.encode()
-        trailer = pickled + len(pickled).to_bytes(_LENGTH_BYTES) + _MARK
+    def trailer(self, kind: type) -> bytes:
+        try:
+            pickled = dumps(kind, PROTOCOL)
+        except Exception:
+            pickled = self._pickles.dumps(kind, PROTOCOL)
+        return pickled + len(pickled).to_bytes(_LENGTH_BYTES) + _MARK
+
+    def _flattening(self, kind: type) -> Callable[[Any], bytes] | None:
+        if not (flatten := flattener(kind)):
+            return None
+        trailer, name = self.trailer(kind), kind.__name__.encode()
 
         def flat(value: Any) -> bytes:
             if (contents := flatten(value)) is not None:
@@ -58,21 +71,6 @@ def snapshot_taker(pickles: Pickles) -> Callable[[Any], bytes]:
             return dumps(value, PROTOCOL)
 
         return flat
-
-    def snapshot(value: Any) -> bytes:
-        try:
-            way = ways[type(value)]
-        except KeyError:
-            flatten = _flattener(type(value))
-            way = ways[type(value)] = flattening(type(value), flatten) if flatten else None
-        try:
-            return way(value) if way else dumps(value, PROTOCOL)
-        except Exception:
-            # This is much slower, but can name the script's classes and carry functions.
-            ways[type(value)] = careful = partial(pickles.dumps, protocol=PROTOCOL)
-            return careful(value)
-
-    return snapshot
 
 
 def restore(column: Array, loads: Loads) -> list[Any]:
@@ -89,15 +87,15 @@ def restore(column: Array, loads: Loads) -> list[Any]:
         trailer = row[end - int.from_bytes(row[end : -len(_MARK)]) :]
         kind, alike = loads(trailer), arrays.flags(pc.ends_with(column, trailer))
         if alike.all():
-            return _rebuilt(kind, values)
+            return rebuilt(kind, values)
         indices = np.flatnonzero(alike).tolist()
-        for index, value in zip(indices, _rebuilt(kind, [values[i] for i in indices]), strict=True):
+        for index, value in zip(indices, rebuilt(kind, [values[i] for i in indices]), strict=True):
             values[index] = value
         flat &= ~alike
     return values
 
 
-def _flattener(kind: Any) -> Convert | None:
+def flattener(kind: Any) -> Convert | None:
     """What flattens a type's values, or gives `None` for one of them that it can't."""
     if kind in _NUMPY_FLATTENERS:
         return _NUMPY_FLATTENERS[kind]
@@ -113,7 +111,7 @@ def _flattener(kind: Any) -> Convert | None:
     return None
 
 
-def _rebuilt(kind: Any, contents: list[Any]) -> list[Any]:
+def rebuilt(kind: Any, contents: list[Any]) -> list[Any]:
     if kind is np.ndarray:
         return [np.ndarray(*each) for each in contents]
     if kind in _NUMPY_FLATTENERS:
@@ -125,8 +123,14 @@ def _rebuilt(kind: Any, contents: list[Any]) -> list[Any]:
     return instances
 
 
+def is_plain_array(array: Any) -> bool:
+    """Whether its shape, its type's character and its bytes say all that there is to it."""
+    dtype = array.dtype
+    return bool(dtype.isbuiltin == 1 and dtype.kind in "biufc" and array.flags.c_contiguous)
+
+
 def _array_contents(array: Any) -> tuple[Any, ...] | None:
-    if array.dtype.isbuiltin == 1 and array.dtype.kind in "biufc" and array.flags.c_contiguous:
+    if is_plain_array(array):
         return array.shape, array.dtype.char, bytearray(array.data)
     return None
 

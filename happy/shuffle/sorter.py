@@ -1,19 +1,20 @@
-"""Holds blocks until memory is full, then spills them as a sorted run."""
+"""Holds piles until memory is full, then spills them as a sorted run."""
 
 from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
 from happy.shuffle import sorting
-from happy.shuffle.block import Block, concatenate
+from happy.shuffle.block import Block
 from happy.shuffle.layout import Run
+from happy.shuffle.pile import Pile, concatenate
 from happy.shuffle.runs import write_run
 from happy.storage import Location
 
-# Sorting needs a second copy of the data, a third of the sort bytes, and this much for row numbers
+# Sorting needs a second copy of the data, a third of the sort bytes, and this much for its numbers
 # and its hash table.
-_SORT_BYTES_PER_ROW = 96
-_MAX_ROWS = 1 << 30
+_SORT_BYTES_PER_ROW, _SORT_BYTES_PER_VALUE = 72, 24
+_MAX_VALUES = 1 << 30
 
 
 def block_bytes(memory: int) -> int:
@@ -41,20 +42,21 @@ class Sorter:
         self.runs: list[Run] = []
         self.pairs = 0
         self._folder = folder
-        self._memory = min(memory, _MAX_ROWS * _SORT_BYTES_PER_ROW)
+        self._memory = min(memory, _MAX_VALUES * _SORT_BYTES_PER_VALUE)
         self._partitions = partitions
         self._partitioner = partitioner
         self._samples = samples
         self._divert = divert
-        self._held: list[Block] = []
+        self._held: list[Pile] = []
         self._cost = 0
 
-    def add(self, block: Block) -> None:
-        cost = 2 * block.nbytes + block.sort.nbytes + _SORT_BYTES_PER_ROW * len(block)
+    def add(self, pile: Pile) -> None:
+        cost = 2 * pile.nbytes + pile.sort.nbytes
+        cost += _SORT_BYTES_PER_ROW * len(pile.sort) + _SORT_BYTES_PER_VALUE * len(pile.values)
         if self._cost + cost > self._memory:
             self.spill()
-        self._held.append(block)
-        self.pairs += block.pairs
+        self._held.append(pile)
+        self.pairs += pile.pairs
         self._cost += cost
 
     def spill(self) -> None:

@@ -1,12 +1,10 @@
-"""Sorts a block stably and brings each key's values together: for a spill, and for a merge.
+"""Sorts a pile stably and brings each key's values together: for a spill, and for a merge.
 
 Comparing bytes is the costly step, so keys are mostly compared by 8 bytes read as an integer. Where
 they repeat, rows are first hashed to their distinct keys, and only those are compared. The rest is
 arithmetic on row numbers, and the data itself is moved once, a small block at a time.
 """
 
-import math
-import random
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -16,14 +14,14 @@ import pyarrow.compute as pc
 
 from happy import arrays
 from happy.arrays import Array, Numbers
-from happy.shuffle import columns
+from happy.shuffle import columns, repeats
 from happy.shuffle.block import Block, equal_stretches
+from happy.shuffle.pile import Pile
 
 # Gives the partition of each of some groups' bytes, out of so many partitions.
 Partitioner = Callable[[Array, int], Numbers]
 
 _PARTITIONED_AT_ONCE = 1 << 14
-_FEWEST_ROWS_TO_SAMPLE = 1024
 _LONGEST_SHARED = 256
 _ROUNDS = 2
 _MASKS = np.array([(1 << 64) - (1 << 64 - 8 * size) for size in range(9)], np.uint64)
@@ -36,25 +34,25 @@ def by_checksum(groups: Array, partitions: int) -> Numbers:
 
 
 def sort(
-    block: Block, block_bytes: int, partitions: int = 1, partitioner: Partitioner = by_checksum
+    pile: Pile, block_bytes: int, partitions: int = 1, partitioner: Partitioner = by_checksum
 ) -> Iterator[tuple[int, Block]]:
     """Yield sorted blocks of about `block_bytes`, each with its partition.
 
     A key has one row in a block, but one with many values goes on into the next blocks.
     """
-    codes, ascending, first_rows = _distinct(block.sort)
+    codes, ascending, first_rows = _distinct(pile.sort)
     partition_starts = np.array([0, len(ascending)])
     if partitions > 1:
-        homes = _homes(block, first_rows[ascending], partitions, partitioner)
+        homes = _homes(pile, first_rows[ascending], partitions, partitioner)
         ascending = ascending[np.argsort(homes, kind="stable")]
         partition_starts = arrays.offsets_for(np.bincount(homes.astype(int), minlength=partitions))
     first_rows = first_rows[ascending]
 
-    value_order, starts, counts = _order_values(block, codes, ascending, first_rows)
+    value_order, starts, counts = _order_values(pile, codes, ascending, first_rows)
     del codes, ascending
 
     bounds = starts[partition_starts]
-    by_size = _cuts_by_size(block, first_rows, value_order, starts, block_bytes)
+    by_size = _cuts_by_size(pile, first_rows, value_order, starts, block_bytes)
     # Not `np.union1d`, whose first call imports a module that costs every task 10 ms.
     cuts = sorted({*bounds.tolist(), *by_size.tolist()})
     homes_of_cuts = np.searchsorted(bounds, cuts, "right") - 1
@@ -62,24 +60,21 @@ def sort(
         first, last = np.searchsorted(starts, start, "right") - 1, np.searchsorted(starts, end)
         rows = first_rows[first:last]
         piece = Block(
-            arrays.take(block.sort, rows),
-            arrays.take(block.keys, rows),
+            arrays.take(pile.sort, rows),
+            arrays.take(pile.keys, rows),
             np.clip(starts[first : last + 1], start, end) - start,
-            arrays.take(block.values, value_order[start:end]),
+            arrays.take(pile.values, value_order[start:end]),
             None if counts is None else counts[start:end],
-            None if block.group_lengths is None else block.group_lengths[rows],
+            None if pile.group_lengths is None else pile.group_lengths[rows],
         )
         yield partition, piece
 
 
 def _distinct(keys: Array) -> tuple[Numbers, Numbers, Numbers]:
     """Numbers the distinct keys: each row's code, the codes by key, and each code's first row."""
-    if _repeats_are_common(keys):
-        hashed = keys.dictionary_encode()
-        codes = arrays.view(hashed.indices, np.int32)
-        highest = np.maximum.accumulate(codes)  # the codes are in order of appearance
-        first_rows = np.flatnonzero(np.append(True, highest[1:] != highest[:-1]))
-        return codes, _argsort(hashed.dictionary)[0], first_rows
+    if repeats.are_common(keys):
+        codes, distinct = repeats.find(keys)
+        return codes, _argsort(distinct)[0], repeats.first_rows(codes)
     order, is_new = _argsort(keys)
     codes = np.empty(len(keys), np.int32)
     codes[order] = np.cumsum(is_new) - 1
@@ -87,23 +82,14 @@ def _distinct(keys: Array) -> tuple[Numbers, Numbers, Numbers]:
     return codes, np.arange(len(first_rows)), first_rows
 
 
-def _repeats_are_common(keys: Array) -> bool:
-    """A guess, which affects only the speed."""
-    if len(keys) < _FEWEST_ROWS_TO_SAMPLE:
-        return True
-    # A sample of this size has about 8 repeats for each further row that a key has on average.
-    rows = random.Random(0).sample(range(len(keys)), 4 * math.isqrt(len(keys)))
-    return len(rows) - len(arrays.take(keys, np.array(rows)).unique()) > 4
-
-
-def _homes(block: Block, rows: Numbers, partitions: int, partitioner: Partitioner) -> Numbers:
+def _homes(pile: Pile, rows: Numbers, partitions: int, partitioner: Partitioner) -> Numbers:
     """The partition of each of these rows, which are in sorted order."""
     homes = np.empty(len(rows), np.min_scalar_type(partitions))
     for start in range(0, len(rows), _PARTITIONED_AT_ONCE):
         some = rows[start : start + _PARTITIONED_AT_ONCE]
-        groups, sizes = arrays.take(block.sort, some), np.ones(len(some), np.int64)
-        if block.group_lengths is not None:
-            groups = arrays.prefixes(groups, block.group_lengths[some])
+        groups, sizes = arrays.take(pile.sort, some), np.ones(len(some), np.int64)
+        if pile.group_lengths is not None:
+            groups = arrays.prefixes(groups, pile.group_lengths[some])
             bounds = equal_stretches(groups)
             groups, sizes = arrays.take(groups, bounds[:-1]), np.diff(bounds)
         homes[start : start + len(some)] = np.repeat(partitioner(groups, partitions), sizes)
@@ -148,15 +134,15 @@ def _words(padded: Numbers, starts: Numbers, ends: Numbers) -> Numbers:
 
 
 def _order_values(
-    block: Block, codes: Numbers, ascending: Numbers, first_rows: Numbers
+    pile: Pile, codes: Numbers, ascending: Numbers, first_rows: Numbers
 ) -> tuple[Numbers, Numbers, Numbers | None]:
     """The values' new order, where each key starts in it, and their counts in that order."""
-    if len(block.values) > len(block):
-        codes = np.repeat(codes, np.diff(block.starts))
-    if block.counts is not None and columns.is_constant(block.values):
-        totals = np.bincount(codes, block.counts).astype(np.int64)
-        return block.starts[first_rows], np.arange(len(ascending) + 1), totals[ascending]
-    if len(ascending) == len(codes):
+    if pile.owners is not None:
+        codes = codes[pile.owners]
+    if pile.counts is not None and columns.is_constant(pile.values):
+        totals = np.bincount(codes, pile.counts).astype(np.int64)
+        return np.zeros(len(ascending), np.int64), np.arange(len(ascending) + 1), totals[ascending]
+    if pile.owners is None and len(ascending) == len(codes):
         order, starts = first_rows, np.arange(len(ascending) + 1)
     else:
         ranks = np.empty(len(ascending), np.int64)
@@ -167,14 +153,14 @@ def _order_values(
         order.sort()
         order &= 0xFFFFFFFF
         starts = arrays.offsets_for(np.bincount(codes)[ascending])
-    return order, starts, None if block.counts is None else block.counts[order]
+    return order, starts, None if pile.counts is None else pile.counts[order]
 
 
 def _cuts_by_size(
-    block: Block, first_rows: Numbers, value_order: Numbers, starts: Numbers, block_bytes: int
+    pile: Pile, first_rows: Numbers, value_order: Numbers, starts: Numbers, block_bytes: int
 ) -> Numbers:
-    sizes = np.broadcast_to(columns.row_sizes(block.values), len(block.values))[value_order]
-    key_sizes = np.add(columns.row_sizes(block.sort), columns.row_sizes(block.keys))
+    sizes = np.broadcast_to(columns.row_sizes(pile.values), len(pile.values))[value_order]
+    key_sizes = np.add(columns.row_sizes(pile.sort), columns.row_sizes(pile.keys))
     sizes[starts[:-1]] += key_sizes[first_rows]
     np.cumsum(sizes, out=sizes)
     return np.searchsorted(sizes, np.arange(block_bytes, sizes[-1], block_bytes)) + 1

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from happy import arrays
 from happy.arrays import Array, Numbers
 from happy.shuffle.block import Block
+from happy.shuffle.pile import Pile
 from happy.shuffle.sorter import Sorter
 from happy.storage import Location
 from happy.streaming import pairs, partitions, sortbytes
@@ -54,23 +55,23 @@ class LineSorter:
         """Take whole lines. With `partition`, they go there whatever their keys."""
         lines = pairs.lines_of(block)
         counted = self._counted(lines, partition)
-        self.sorter.add(self._block(lines, partition) if counted is None else counted)
+        self.sorter.add(self._pile(lines, partition) if counted is None else counted)
 
-    def _counted(self, lines: Array, partition: int | None) -> Block | None:
+    def _counted(self, lines: Array, partition: int | None) -> Pile | None:
         """The distinct lines with their counts, if that saves much and keeps each key's order."""
         if self._untried:
             self._untried -= 1
             return None
         distinct, counts = pc.value_counts(lines).flatten()
         if len(distinct) <= len(lines) // 2:
-            block = self._block(distinct, partition, arrays.view(counts, np.int64))
-            if len(block.sort.unique()) == len(block):
+            pile = self._pile(distinct, partition, arrays.view(counts, np.int64))
+            if len(pile.sort.unique()) == len(pile.sort):
                 self._patience = 0
-                return block
+                return pile
         self._untried = self._patience = min(4 * self._patience + 4, _MOST_BLOCKS_UNTRIED)
         return None
 
-    def _block(self, lines: Array, partition: int | None, counts: Numbers | None = None) -> Block:
+    def _pile(self, lines: Array, partition: int | None, counts: Numbers | None = None) -> Pile:
         spec = self._spec
         found = pairs.cut(lines, self._cut)
         sort = sortbytes.of_pairs(found, spec.keys)
@@ -80,8 +81,7 @@ class LineSorter:
             else:
                 numbers = np.full(found.size, partition)
             sort = arrays.join(sort, sortbytes.fixed_width(numbers.astype(self._number_type)))
-        starts = np.arange(found.size + 1)
-        return Block(sort, pa.nulls(found.size), starts, found.lines(self._join), counts)
+        return Pile(sort, pa.nulls(found.size), found.lines(self._join), counts=counts)
 
     def _partitions(self, sort: Array) -> Numbers:
         if self._spec.reducers == 1:

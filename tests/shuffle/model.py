@@ -106,15 +106,15 @@ def same(one, other):
 def shuffle(tasks, memory=4096, reducers=1, ordering=None, total=False, read=None):
     """Shuffle some map tasks' pairs. `parts` has what `read` makes of each reducer's blocks."""
     read = read or (lambda blocks, loads, _: [(k, list(v)) for k, v in Groups(blocks, loads)])
-    pickles = Pickles([])
+    pickles, ordering = Pickles([]), ordering or Ordering()
     with tempfile.TemporaryDirectory() as directory:
         folder, runs = Location(directory), []
         for number, pairs in enumerate(tasks):
             layout = {"samples": 64 * reducers} if total else {"partitions": reducers}
             sorter = Sorter(folder / f"map-{number}", memory, **layout)
-            collector = Collector(sorter.add, ordering or Ordering(), memory, pickles)
+            collector = Collector(sorter.add, ordering, memory, pickles)
             for key, value in pairs:
-                collector.collect(key, value)
+                collector.collect(*(key if ordering.secondary else [key]), value)
             collector.flush()
             sorter.spill()
             runs += sorter.runs

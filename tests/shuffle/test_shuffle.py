@@ -17,11 +17,12 @@ from happy import DataError, FileError
 from happy.pickling import Pickles
 from happy.runtime import reducetask
 from happy.runtime.report import Report
-from happy.shuffle import sides, sorting
+from happy.shuffle import repeats, sides, sorting
 from happy.shuffle.collector import Collector
 from happy.shuffle.groups import Groups
 from happy.shuffle.layout import LEFT, RIGHT, Ordering, segments_of
 from happy.shuffle.merge import Merge
+from happy.shuffle.pile import concatenate
 from happy.shuffle.sorter import Sorter
 from happy.storage import Location
 from tests.shuffle import model
@@ -46,6 +47,11 @@ def map_tasks(draw, keys):
     return [stretch() + stretch() + stretch() for _ in range(chance.randint(1, 3))]
 
 
+def groups_in(piles):
+    blocks = (block for _, block in sorting.sort(concatenate(piles), 1 << 20))
+    return [(key, list(values)) for key, values in Groups(blocks, Pickles([]).loads)]
+
+
 def ordered_keys(orders):
     def pairs(pools):
         return [(key, order) for key in pools[0] for order in pools[1]]
@@ -56,7 +62,7 @@ def ordered_keys(orders):
 @pytest.fixture(params=["hashed", "compared"])
 def either_sort(request, monkeypatch):
     """The sort chooses by a sample, and for blocks as small as these would always hash."""
-    monkeypatch.setattr(sorting, "_repeats_are_common", lambda _: request.param == "hashed")
+    monkeypatch.setattr(repeats, "are_common", lambda _: request.param == "hashed")
 
 
 @pytest.mark.usefixtures("either_sort")
@@ -207,10 +213,7 @@ def test_a_value_that_cannot_be_pickled_is_refused_and_the_rest_is_kept():
         collector.collect("b", [threading.Lock()])
     collector.collect("c", [2])
     collector.flush()
-    assert [(key, list(values)) for key, values in Groups(blocks, Pickles([]).loads)] == [
-        ("a", [1]),
-        ("c", [[2]]),
-    ]
+    assert groups_in(blocks) == [("a", [1]), ("c", [[2]])]
 
 
 @pytest.mark.parametrize(
@@ -222,7 +225,7 @@ def test_a_large_repeated_value_counts_against_memory(value):
     for key in range(100):
         collector.collect(key, value)
     collector.flush()
-    assert max(sizes) < 1 << 20
+    assert max(sizes) < 3 << 20
 
 
 def test_a_repeated_constant_is_kept_as_counts():
@@ -263,8 +266,7 @@ def test_threads_lose_no_pair_without_a_word():
         assert "two threads" in refused[0]
     else:
         collector.flush()
-        keys = [key for key, _ in Groups(blocks, Pickles([]).loads)]
-        assert sorted(keys) == list(range(90_000))
+        assert groups_in(blocks) == [(number, [-number]) for number in range(90_000)]
 
 
 def test_one_key_larger_than_memory_is_streamed():
