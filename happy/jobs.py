@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from happy import context, jobargs, methods, parameters
+from happy import context, jobargs, parameters
 from happy.engines.local.spawn import head_start
 from happy.errors import HappyError, JobError, unknown
 from happy.jobconf import JobConf
@@ -80,6 +80,8 @@ class HappyJob:
         jobargs.refuse_result_changing(properties)
 
     def _check_methods(self, settings: Settings) -> None:
+        from happy import methods
+
         methods.check_plain(self, settings, default_map=HappyJob.map)
 
 

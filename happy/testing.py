@@ -25,7 +25,7 @@ from happy.formats.writing import Collect
 from happy.jobs import HappyJob
 from happy.runtime import code, execute, handover, maptask, reducetask, results
 from happy.runtime.attempt import Attempt
-from happy.runtime.outputs import Folders
+from happy.runtime.folders import Folders
 from happy.runtime.plan import HANDOVER, Assignment, StageSettings, Step, Task, World
 from happy.runtime.ports import Ports
 from happy.runtime.rejects import Rejects

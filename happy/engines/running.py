@@ -16,7 +16,7 @@ from happy.engines.local.engine import LocalEngine
 from happy.engines.local.spawn import Spawned
 from happy.errors import file_error
 from happy.log import levels, log
-from happy.runtime import code, history
+from happy.runtime import code, history, preloading
 from happy.runtime.engine import Engine
 from happy.runtime.pipeline import Pipeline
 from happy.runtime.plan import Step, World
@@ -67,6 +67,7 @@ def run(setup: Setup, jobs: list[Any], steps: list[Step], options: Options) -> R
         setup.hadoop_settings,
         argv,
         profile=history.wants_profiles(),
+        modules=preloading.for_steps(steps, jobs),
     )
     pipeline = Pipeline(steps)
     with _ending_in_good_order(), ExitStack() as cleanup:

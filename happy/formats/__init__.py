@@ -3,6 +3,7 @@
 Modules are imported when a file is read or written, so that planning a job stays quick.
 """
 
+import functools
 import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from happy.formats.reading import (
 from happy.formats.writing import Writer, WriteSettings
 
 _ROW_PLANNING = "happy.formats.rowplanning"
+_imported = functools.cache(importlib.import_module)  # it is called for each file
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,10 @@ class _Format:
     private: bool = False  # Happy's own, and never offered to users
 
     def load(self) -> Any:
-        return importlib.import_module(self.module)
+        return _imported(self.module)
 
     def planner(self) -> Any:
-        return importlib.import_module(self.planning)
+        return _imported(self.planning)
 
 
 _FORMATS = {
@@ -141,19 +143,27 @@ def workload(file: InputFile) -> int:
         return max(file.size, _PATH_WORKLOAD)
     if codec := compression.by_suffix(file.path):
         return file.size * codec.ratio
-    name = auto.by_name(file.path) if file.settings.format == "auto" else file.settings.format
-    return file.size * (4 if name == "parquet" else 1)
+    return file.size * (4 if _likely_format(file) == "parquet" else 1)
+
+
+def likely_module(file: InputFile) -> str:
+    """The module that will read the file, as far as can be told without opening it."""
+    return _FORMATS[_likely_format(file)].module
+
+
+def writing_module(settings: WriteSettings) -> str:
+    return _FORMATS[settings.format].module
 
 
 def read(split: Split, reject: Reject) -> Iterator[Batch]:
-    split = Split(_resolve(split.file), split.start, split.end)
+    split = _resolved(split)
     batches: Iterator[Batch] = _FORMATS[split.file.settings.format].load().read(split, reject)
     return batches
 
 
 def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:
     """The same records as columns: a row format's own, else `key` and `value`."""
-    split = Split(_resolve(split.file), split.start, split.end)
+    split = _resolved(split)
     module = _FORMATS[split.file.settings.format].load()
     batches: Iterator[ArrowBatch] = module.read_arrow(split, reject)
     return batches
@@ -197,11 +207,20 @@ def _check_options(settings: ReadSettings | WriteSettings, known: list[str]) -> 
             raise unknown(f"option of the {settings.format} format", option, dict.fromkeys(known))
 
 
+def _likely_format(file: InputFile) -> str:
+    return auto.by_name(file.path) if file.settings.format == "auto" else file.settings.format
+
+
 def _resolve(file: InputFile) -> InputFile:
     """Under "auto", the file with the format that suits it."""
     if file.settings.format != "auto":
         return file
     return replace(file, settings=_as_format(file.settings, auto.choose(file)))
+
+
+def _resolved(split: Split) -> Split:
+    is_auto = split.file.settings.format == "auto"
+    return Split(_resolve(split.file), split.start, split.end) if is_auto else split
 
 
 def _as_format(settings: ReadSettings, name: str) -> ReadSettings:

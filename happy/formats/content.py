@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from happy.formats import compression, signatures
@@ -19,21 +20,16 @@ class Content(NamedTuple):
 
 
 @contextmanager
-def open_content(file: InputFile) -> Iterator[Content]:
+def open_content(file: InputFile, as_text: bool = False) -> Iterator[Content]:
+    """With `as_text`, a file that plainly isn't text in its encoding is a `DataError`."""
     codec = compression.by_suffix(file.path)
     with file.open() as stored:
-        if codec is None:
-            yield Content(stored, stored.tell, compressed=False)
-        else:
-            stream = codec.reader(stored, file.path, file.settings.max_record_size)
-            yield Content(stream, stored.tell, compressed=True)
+        stream = codec.reader(stored, file.path, file.settings.max_record_size) if codec else stored
+        if as_text and not file.settings.any_bytes:
+            head = stream.peek()[: signatures.SAMPLE_BYTES]  # type: ignore[attr-defined]
+            if reason := signatures.why_not_text(head, file.settings):
+                raise damaged(file, "byte 0", reason)
+        yield Content(stream, stored.tell, compressed=bool(codec))
 
 
-@contextmanager
-def open_text(file: InputFile) -> Iterator[Content]:
-    """`open_content`, but a file that plainly isn't text in its encoding is a `DataError`."""
-    with open_content(file) as content:
-        head = content.stream.peek()[: signatures.SAMPLE_BYTES]  # type: ignore[attr-defined]
-        if not file.settings.any_bytes and (reason := signatures.why_not_text(head, file.settings)):
-            raise damaged(file, "byte 0", reason)
-        yield content
+open_text = partial(open_content, as_text=True)

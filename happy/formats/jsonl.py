@@ -37,7 +37,7 @@ def decode_lines(lines: Lines, reject: Reject) -> tuple[Lines, list[Any]]:
         return lines, list(map(_decode, lines.texts))
     except (ValueError, RecursionError):
         pass
-    good, values = Lines([], [], lines.position), []
+    offsets, texts, values = [], [], []
     for index, text in enumerate(lines.texts):
         if not text.strip(" \t\ufeff"):
             continue
@@ -46,9 +46,9 @@ def decode_lines(lines: Lines, reject: Reject) -> tuple[Lines, list[Any]]:
         except DataError as error:
             reject(text, f"{error} Each line must hold one whole value.", lines.place(index))
         else:
-            good.offsets.append(lines.offsets[index])
-            good.texts.append(text)
-    return good, values
+            offsets.append(lines.offsets[index])
+            texts.append(text)
+    return Lines(offsets, texts, lines.position), values
 
 
 class FileWriter(Writer):

@@ -6,7 +6,7 @@ found, decoded and cut apart a block at a time, so no Python code runs for each 
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ _WHOLE_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 class Lines(NamedTuple):
-    offsets: list[int]
+    offsets: Sequence[int]
     texts: list[str]
     position: int  # how far into the stored file the reader has come
 
@@ -119,8 +119,9 @@ def find_lines(block: bytes) -> Spans:
     has_cr = b"\r" in block
     if has_cr:
         is_end |= (codes == _CR) & ~np.append(is_end[1:], False)
-    ends = np.flatnonzero(is_end)
-    starts = np.append(0, ends + 1)
+    [ends] = is_end.nonzero()
+    starts = np.zeros(len(ends) + 1, np.int64)
+    np.add(ends, 1, out=starts[1:])
     if has_cr:
         ends -= (codes[ends] == _LF) & (codes[ends - 1] == _CR) & (ends > 0)
     if is_end[-1]:
@@ -157,8 +158,9 @@ def _through_line_end(stream: BinaryIO, block: bytes, offset: int, file: InputFi
 
 def _decode(
     block: bytes, offset: int, file: InputFile, reject: Reject
-) -> tuple[list[int], list[str]]:
-    offsets = (find_lines(block).starts + offset).tolist()
+) -> tuple[Sequence[int], list[str]]:
+    # Not a list: most jobs ignore the offsets, and each is then gone before the next is made.
+    offsets: Sequence[int] = (find_lines(block).starts + offset).data
 
     # "utf-8-sig" would drop U+FEFF wherever a block happened to start.
     encoding = codecs.lookup(file.settings.encoding).name.removesuffix("-sig")
@@ -181,7 +183,7 @@ def _decode(
 
 
 def _decode_each(
-    block: bytes, offsets: list[int], encoding: str, file: InputFile, reject: Reject
+    block: bytes, offsets: Sequence[int], encoding: str, file: InputFile, reject: Reject
 ) -> tuple[list[int], list[str]]:
     good = {}
     for offset, line in zip(offsets, block.split(b"\n"), strict=False):

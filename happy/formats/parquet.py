@@ -5,7 +5,7 @@ to cut, the client needn't read the footer, and a file of one row group still us
 task decodes the rows that come before its own in their group, which costs little beside Python.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import repeat
@@ -31,7 +31,7 @@ from happy.formats.rows import as_dicts, missing_column
 __all__ = ["FileWriter", "read", "read_arrow", "rewrite"]
 
 _BATCH_BYTES = 1 << 18
-_ARROW_BATCH_BYTES = 32 << 20
+_ARROW_PIECE_BYTES, _ARROW_BATCH_BYTES = 16 << 20, 64 << 20
 _COLUMN_BYTES = 1 << 11  # the least for each column of a batch, so that wide tables are not slow
 _READ_BYTES = 1 << 18
 _WHOLE_GROUP_BYTES = 128 << 20
@@ -45,8 +45,34 @@ def read(split: Split, reject: Reject) -> Iterator[Batch]:
 
 
 def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:
-    for first, batch, position in _batches(split, _ARROW_BATCH_BYTES):
-        yield ArrowBatch(batch, _place(first, 0), position)
+    """Batches span row groups, since the larger one is, the more a job gains by summing it."""
+    held: list[Any] = []
+    start = end = size = 0
+    for first, batch, position in _batches(split, _ARROW_PIECE_BYTES):
+        if held and (size + batch.nbytes > _ARROW_BATCH_BYTES or _has_dictionary(batch.schema)):
+            yield ArrowBatch(_joined(held), _place(start, 0), end)
+        if not held:
+            start, size = first, 0
+        held.append(batch)
+        end, size = position, size + batch.nbytes
+    if held:
+        yield ArrowBatch(_joined(held), _place(start, 0), end)
+
+
+def _joined(held: list[Any]) -> Any:
+    """Empties `held`, to free the pieces before the job works on the whole."""
+    whole = pa.concat_batches(held) if held[1:] else held[0]
+    held.clear()
+    return whole
+
+
+def _has_dictionary(fields: Iterable[Any]) -> bool:
+    """Two row groups' dictionaries together may have more entries than their indices can count."""
+    return any(
+        pa.types.is_dictionary(field.type)
+        or _has_dictionary(map(field.type.field, range(field.type.num_fields)))
+        for field in fields
+    )
 
 
 def _place(first: int, index: int) -> str:

@@ -6,9 +6,12 @@ whole read, in order. A record that can't be parsed goes to `reject`, which rais
 allows bad records. A damaged file raises `DataError`.
 """
 
+import codecs
 import errno
+import functools
+import io
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,6 +19,7 @@ from happy.errors import DataError, file_error
 from happy.storage import Location
 
 DEFAULT_MAX_RECORD_SIZE = 256 << 20
+_READ_AT_ONCE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,13 @@ class ReadSettings:
     @property
     def ascii_line_ends(self) -> bool:
         """Whether a byte 10 or 13 always ends a line, whatever came before it."""
-        import codecs
+        return _has_ascii_line_ends(self.encoding)
 
-        stateful = codecs.lookup(self.encoding).name.startswith(("iso2022", "utf-7", "hz"))
-        return not stateful and b"\r\n".decode(self.encoding, "replace") == "\r\n"
+
+@functools.cache
+def _has_ascii_line_ends(encoding: str) -> bool:
+    stateful = codecs.lookup(encoding).name.startswith(("iso2022", "utf-7", "hz"))
+    return not stateful and b"\r\n".decode(encoding, "replace") == "\r\n"
 
 
 @dataclass(frozen=True)
@@ -56,19 +63,24 @@ class InputFile:
         """The stored bytes, for a quick look that `open` will follow."""
         return self.location.open()
 
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
+    def open(self) -> AbstractContextManager[BinaryIO]:
         """The stored bytes. It is an error if the file is no longer the one that was planned."""
-        with self.reader() as stream:
-            self._check_unchanged(stream)
-            yield stream
-            self._check_unchanged(stream)
+        if self.size > _READ_AT_ONCE_BYTES:
+            return self._watched()
+        data = self.location.head(self.size + 1)
+        self._check_unchanged(len(data))
+        return io.BufferedReader(io.BytesIO(data), len(data) + 1)
 
-    def _check_unchanged(self, stream: BinaryIO) -> None:
-        # The stream is asked too, because an HDFS file that is being written reads short.
-        position = stream.tell()
-        readable = stream.seek(0, 2)
-        stream.seek(position)
+    @contextmanager
+    def _watched(self) -> Iterator[BinaryIO]:
+        with self.reader() as stream:
+            self._check_unchanged(stream.seek(0, io.SEEK_END))
+            stream.seek(0)
+            yield stream
+            self._check_unchanged(stream.seek(0, io.SEEK_END))
+
+    def _check_unchanged(self, readable: int) -> None:
+        # What can be read counts too, because an HDFS file that is being written reads short.
         if readable != self.size or self.location.stat() != ("file", self.size, self.version):
             message = f"The input {self.path} changed while the job was running."
             raise file_error(errno.ESTALE, self.path, message)

@@ -8,17 +8,16 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
-from happy import context, formats
+from happy import context
 from happy.errors import DataError, brief
 from happy.log import adopt_levels, log
 from happy.pickling import Pickles
-from happy.runtime import code, maptask, profiling, reducetask
+from happy.runtime import code, maptask, profiling, schemas
 from happy.runtime.attempt import Attempt, OnProgress
 from happy.runtime.plan import Assignment, World
-from happy.runtime.report import Failure, Report, describe, note_place
+from happy.runtime.report import Failure, Report, describe
 from happy.storage import closing, hadoopsetup
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
@@ -94,17 +93,10 @@ def running(attempt: Attempt) -> Iterator[None]:
         context.job = None
 
 
-def _rewrite(job: Any, attempt: Attempt) -> None:
-    schema = attempt.task.schema
-    for number, file in enumerate(attempt.task.files):
-        staged = attempt.new_staged_path()
-        try:
-            formats.rewrite(file.staged.open(), staged.create(), schema, attempt.step.write)
-        except BaseException as error:
-            note_place(error, "giving the output's parts one schema", str(file.target))
-            raise
-        attempt.publish_if_winner(replace(file, staged=staged, schema=schema))
-        attempt.progress(number / len(attempt.task.files))
+def _reduce(job: Any, attempt: Attempt) -> None:
+    from happy.runtime import reducetask
+
+    reducetask.run(job, attempt)
 
 
 def _packed_results(pickles: Pickles) -> bytes:
@@ -121,4 +113,4 @@ def _packed_results(pickles: Pickles) -> bytes:
         raise
 
 
-_PHASES = {"map": maptask.run, "reduce": reducetask.run, "rewrite": _rewrite}
+_PHASES = {"map": maptask.run, "reduce": _reduce, "rewrite": schemas.rewrite}

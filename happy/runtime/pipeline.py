@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from happy import formats
 from happy.errors import JobError
 from happy.formats.reading import InputFile, Split
 from happy.log import log
 from happy.pickling import Pickles
-from happy.runtime import history, results, sidefiles, splits, summary, uploads
+from happy.runtime import history, results, schemas, sidefiles, splits, summary, uploads
 from happy.runtime.engine import Engine
 from happy.runtime.history import StepRecord
 from happy.runtime.plan import HANDOVER, Stage, StagedFile, StageSettings, Step, Task
@@ -108,8 +107,11 @@ class Pipeline:
         with closing(Progress(counts, record, limit.check)) as progress:
             reports = planner.map_and_reduce(engine, settings, maps, progress)
             written = [file for report in reports for file in report.files]
-            written = _with_one_schema(
-                sidefiles.without_idle_parts(written), engine, settings, progress
+            written = schemas.made_common(
+                sidefiles.without_idle_parts(written),
+                step,
+                engine.slots,
+                lambda tasks: engine.run(Stage(settings, tasks), progress),
             )
 
         merged = results.merge(reports, pickles)
@@ -148,20 +150,6 @@ def _map_and_reduce(
     ranges = segments_by_range([run for report in reports for run in report.runs], reducers)
     reduces = [Task("reduce", index, segments=segments) for index, segments in enumerate(ranges)]
     return reports + engine.run(Stage(settings, reduces), progress)
-
-
-def _with_one_schema(
-    files: list[StagedFile], engine: Engine, settings: StageSettings, progress: Progress
-) -> list[StagedFile]:
-    schema = formats.common_schema([f.schema for f in files if f.is_part], settings.step.write)
-    odd = [file for file in files if file.is_part and file.schema != schema]
-    if not odd:
-        return files
-    count = min(engine.slots, len(odd))
-    tasks = [Task("rewrite", n, files=odd[n::count], schema=schema) for n in range(count)]
-    reports = engine.run(Stage(settings, tasks), progress)
-    rewritten = {file.target: file for report in reports for file in report.files}
-    return [rewritten.get(file.target, file) if file.is_part else file for file in files]
 
 
 def _handover_files(step: Step, reports: list[Report]) -> list[InputFile]:

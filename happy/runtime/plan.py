@@ -60,6 +60,7 @@ class World:
     argv: list[str]
     reaches_client_disk: bool = True
     profile: bool = False
+    modules: list[str] = field(default_factory=list)  # of ours, which tasks are likely to import
 
 
 @dataclass(frozen=True)
@@ -79,14 +80,13 @@ class StagedFile:
 
 @dataclass(frozen=True)
 class Task:
-    """A map reads `splits`, a reduce merges `segments`, and a rewrite gives `files` `schema`."""
+    """A map reads `splits`, a reduce merges `segments`, and a rewrite copies `files`."""
 
     phase: str
     index: int
     splits: list[Split] = field(default_factory=list)
     segments: list[Segment] = field(default_factory=list)
     files: list[StagedFile] = field(default_factory=list)
-    schema: object = None
 
     def __str__(self) -> str:
         return f"{self.phase} task {self.index}"

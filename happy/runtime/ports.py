@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from happy import formats
 from happy.formats.reading import ArrowBatch, Batch, Reject, Split
 from happy.formats.writing import Collect
-from happy.runtime import handover
 from happy.runtime.attempt import Attempt
-from happy.runtime.outputs import Folders, open_main_output
+from happy.runtime.folders import Folders
+from happy.runtime.outputs import open_main_output
 from happy.runtime.plan import HANDOVER
 from happy.runtime.rejects import Rejects
 
@@ -20,11 +20,15 @@ class Ports:
 
     def read(self, split: Split, reject: Reject) -> Iterator[Batch]:
         if split.file.settings == HANDOVER:
+            from happy.runtime import handover
+
             return handover.read(split, self.attempt)
         return formats.read(split, reject)
 
     def read_arrow(self, split: Split, reject: Reject) -> Iterator[ArrowBatch]:
         if split.file.settings == HANDOVER:
+            from happy.runtime import handover
+
             return map(handover.as_arrow, self.read(split, reject))
         return formats.read_arrow(split, reject)
 

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from happy import formats
 from happy.errors import file_error
 from happy.formats.writing import WriteSettings
 from happy.runtime.plan import StagedFile
@@ -58,7 +57,7 @@ def divide(
 ) -> tuple[list[StagedFile], list[StagedFile]]:
     """The files that belong in the job's output, and those that go elsewhere."""
     inside, outside = [], []
-    for file in _with_one_schema(files):
+    for file in files:
         if isinstance(file.target, str):
             inside.append(file)
         elif output and output.holds(file.target):
@@ -147,23 +146,6 @@ def _partitions(files: list[StagedFile]) -> dict[Location, list[Partition]]:
         if isinstance(file, Partition) and isinstance(file.target, Location):
             by_folder[file.target.parent].append(file)
     return by_folder
-
-
-def _with_one_schema(files: list[StagedFile]) -> list[StagedFile]:
-    """A partitioned collector's files get the same columns or classes, as an output's parts do."""
-    rewritten: dict[Location, StagedFile] = {}
-    for partitions in _partitions(files).values():
-        by_settings = defaultdict(list)
-        for file in partitions:
-            by_settings[repr(file.settings)].append(file)
-        for alike in by_settings.values():
-            settings = alike[0].settings
-            schema = formats.common_schema([file.schema for file in alike], settings)
-            for file in (file for file in alike if file.schema != schema):
-                staged = file.staged.parent / f"{file.staged.name}-rewritten"
-                formats.rewrite(file.staged.open(), staged.create(), schema, settings)
-                rewritten[file.staged] = replace(file, staged=staged, schema=schema)
-    return [rewritten.get(file.staged, file) for file in files]
 
 
 def _remove_stale_partitions(files: list[StagedFile]) -> None:

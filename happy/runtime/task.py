@@ -3,22 +3,23 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from happy.errors import DataError, brief
 from happy.formats.reading import InputFile
-from happy.runtime import batches
-from happy.runtime.outputs import FolderOutput
+from happy.runtime.folders import FolderOutput
 from happy.runtime.ports import Ports
 from happy.runtime.report import note_place
-from happy.shuffle.collector import Collector
+
+if TYPE_CHECKING:
+    from happy.shuffle.collector import Collector
 
 
 class TaskHandle:
     """`collect(key, value)` is an attribute, so that a call goes straight to the closure."""
 
     def __init__(
-        self, ports: Ports, collect: Callable[..., None], shuffle: Collector | None = None
+        self, ports: Ports, collect: Callable[..., None], shuffle: "Collector | None" = None
     ) -> None:
         self.collect = collect
         self.count = ports.attempt.count
@@ -30,6 +31,8 @@ class TaskHandle:
 
     def collectbatch(self, keys: Any, values: Any) -> None:
         """Collect arrays or lists of equal length. `values` may be one scalar."""
+        from happy.runtime import batches
+
         if self.collect.__code__.co_argcount != 2:
             raise DataError("collectbatch() takes no order. Call collect(key, order, value).")
         batches.collect_all(keys, values, self.collect, self._shuffle)

@@ -6,8 +6,6 @@ many small files.
 
 import io
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
@@ -28,10 +26,8 @@ class PackedFile(InputFile):
 
     offset: int = 0
 
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        with self.reader() as stream:
-            yield stream
+    def open(self) -> BinaryIO:
+        return self.reader()
 
     def reader(self) -> BinaryIO:
         return io.BufferedReader(

@@ -36,24 +36,25 @@ PICKLED = arrays.BINARY  # holds snapshots
 
 _NUMBERS = {BOOL: "?", INTEGER: "q", FLOAT: "d"}  # the codes of both `struct` and NumPy
 _MOST_STRANDS = 12
+_DEEPEST = 10  # Arrow can't write a column that is nested much more
 
 
-def from_scalars(items: list[Any]) -> Array:
+def from_scalars(items: list[Any], depth: int = 0) -> Array:
     """A column of immutable built-in values."""
     kinds = list(map(type, items))
     if len(distinct := dict.fromkeys(kinds)) == 1:
-        return of_kind(items, kinds[0])
+        return of_kind(items, kinds[0], depth)
     tag_of = {kind: tag for tag, kind in enumerate(distinct)}
     tags = np.frombuffer(bytes(map(tag_of.__getitem__, kinds)), np.uint8)
     strands = []
     for kind, tag in tag_of.items():
         chosen = tags == tag
-        column = of_kind(list(compress(items, chosen.tobytes())), kind)
+        column = of_kind(list(compress(items, chosen.tobytes())), kind, depth)
         strands.append(Strand(column, np.flatnonzero(chosen)))
     return mix(strands)
 
 
-def of_kind(items: list[Any], kind: type) -> Array:
+def of_kind(items: list[Any], kind: type, depth: int = 0) -> Array:
     """The same, for values that are known to be of this very type."""
     column = None
     if kind is str:
@@ -68,8 +69,9 @@ def of_kind(items: list[Any], kind: type) -> Array:
         column = arrays.wrap(np.fromiter(map(date.toordinal, items), np.int32, len(items)), DATE)
     elif kind is datetime:
         column = moments.to_column(items)
-    elif len(lengths := set(map(len, items))) == 1 and (width := lengths.pop()):
-        column = struct([from_scalars(list(map(itemgetter(i), items))) for i in range(width)])
+    elif depth < _DEEPEST and items[0] and len(set(map(len, items))) == 1:
+        fields = (list(map(itemgetter(index), items)) for index in range(len(items[0])))
+        column = struct([from_scalars(field, depth + 1) for field in fields])
     return _pickles_of(items) if column is None else column
 
 

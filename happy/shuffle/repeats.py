@@ -47,7 +47,7 @@ def _of_struct(column: Array) -> Numbers:
     codes = find(first)[0]
     for field in others:
         own, distinct = find(field)
-        codes = find(arrays.wrap(codes.astype(np.int64) * len(distinct) + own))[0]
+        codes = _renumbered(codes * np.int64(len(distinct)) + own)
     return codes
 
 
@@ -57,4 +57,18 @@ def _of_union(column: Array) -> Numbers:
         own, distinct = find(strand)
         codes[rows] = own + used
         used += len(distinct)
-    return find(arrays.wrap(codes))[0]
+    return _renumbered(codes)
+
+
+def _renumbered(codes: Numbers) -> Numbers:
+    """Numbers from 0 up, in order of appearance, in place of these, which are not negative."""
+    if (span := int(codes.max()) + 1) > len(codes):
+        return find(arrays.wrap(codes))[0]
+    # A table with a place for every number is quicker than a hash table.
+    rows = np.arange(len(codes), dtype=np.int32)
+    table = np.full(span, len(codes), np.int32)
+    np.minimum.at(table, codes, rows)
+    firsts = np.sort(table[table < len(codes)])
+    table[codes[firsts]] = rows[: len(firsts)]
+    renumbered: Numbers = table[codes]
+    return renumbered

@@ -22,7 +22,9 @@ from happy.shuffle.source import Source
 Lists = Iterator[list[Any]]
 
 SCALARS = frozenset({str, bytes, int, float, bool, date, datetime, NoneType})
-_MOST_PARTS = 40  # each container may indent the source once more, and Python allows 100 levels
+# A shape has room for this many parts. A container takes more of it, because each indents the
+# source and nests the column, and Python and Arrow both limit that.
+_ROOM, _ROOM_PER_CONTAINER = 72, 6
 
 
 class Shape(ABC):
@@ -201,7 +203,7 @@ def covering(shapes: list[Shape], pickler: Snapshots | None) -> Shape:
 class _Survey:
     def __init__(self, pickler: Snapshots | None) -> None:
         self._pickler = pickler
-        self._room = _MOST_PARTS
+        self._room = _ROOM
         self._mutables: set[object] = set()
 
     def shape(self, item: Any, is_whole: bool = False) -> Shape | None:
@@ -221,6 +223,7 @@ class _Survey:
 
     def _container(self, item: Any) -> Shape | None:
         kind = type(item)
+        self._room -= _ROOM_PER_CONTAINER
         if not 0 < len(item) <= self._room:
             return None
         names = tuple(item) if kind is dict else ()

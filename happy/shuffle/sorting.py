@@ -117,6 +117,11 @@ def _argsort(keys: Array) -> tuple[Numbers, Numbers]:
         is_new[tied] = differs[:-1]
         if not len(tied := tied[~(differs[:-1] & differs[1:])]):
             return order, is_new
+        rows = order[tied]
+        if (offsets[rows + 1] - offsets[rows]).max() <= depth:
+            # What is still tied is equal, and needs only putting back in input order.
+            order[tied] = np.sort(np.cumsum(is_new[tied]) << 32 | rows) & 0xFFFFFFFF
+            return order, is_new
     del padded
     rows = np.sort(order[tied])
     some = arrays.take(keys, rows)

@@ -1,6 +1,7 @@
 """What Happy needs from a file system."""
 
 from abc import ABC, abstractmethod
+from contextlib import closing
 from typing import Any, Literal, NamedTuple
 
 
@@ -45,6 +46,13 @@ class FileSystem(ABC):
     @abstractmethod
     def delete(self, path: str) -> None:
         """Remove a file, a link, or a folder with all that it holds."""
+
+    def head(self, path: str, size: int) -> bytes:
+        with closing(self.open(path)) as file:
+            data = b""
+            while len(data) < size and (more := file.read(size - len(data))):
+                data += more
+            return data
 
     def is_private(self, path: str) -> bool:
         """Whether only the user can get at the folder, as far as the file system can say."""

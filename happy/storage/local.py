@@ -24,7 +24,7 @@ class LocalDisk(FileSystem):
         return Entry("folder" if stat.S_ISDIR(status.st_mode) else "other")
 
     def list(self, path: str) -> dict[str, Entry]:
-        entries = {name: self.stat(os.path.join(path, name)) for name in os.listdir(path)}
+        entries = {name: self.stat(f"{path}/{name}") for name in os.listdir(path)}
         return {name: entry for name, entry in entries.items() if entry}
 
     def open(self, path: str) -> io.FileIO:

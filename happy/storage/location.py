@@ -84,6 +84,10 @@ class Location:
         stream = _Stream(self, self._call(self.filesystem.create, self.path), writing=True)
         return io.BufferedWriter(stream, _BUFFER_BYTES)
 
+    def head(self, size: int) -> bytes:
+        """The file's first `size` bytes, or all if it has fewer."""
+        return self._call(self.filesystem.head, self.path, size)
+
     def read_bytes(self) -> bytes:
         with self.open() as stream:
             return stream.read()
@@ -166,6 +170,8 @@ class _Stream(io.RawIOBase):
         return self._writing
 
     def readinto(self, buffer: Any) -> int:
+        if type(self._file) is io.FileIO:  # which spares a copy
+            return self._call(self._file.readinto, buffer) or 0
         data = self._call(self._file.read, len(buffer))
         buffer[: len(data)] = data
         return len(data)

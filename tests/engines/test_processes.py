@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import happy
 from tests import scripts
 from tests.behaviour.jobs import Copy, WordCount
@@ -37,6 +39,26 @@ def test_the_launcher_has_one_thread_and_tasks_do_not_load_pandas(local):
             happy.results["pandas"] = "pandas" in sys.modules
 
     assert local.job(Looking, reducetasks=2).run() == {"threads": [1], "pandas": [False, False]}
+
+
+@pytest.mark.parametrize("kind", ["sequence", "jsonl", "csv", "parquet"])
+def test_the_launcher_loads_a_format_for_its_tasks_and_still_has_one_thread(local, kind):
+    class Looking(Copy):
+        def mapconfig(self):
+            threads = len(os.listdir(f"/proc/{os.getppid()}/task"))
+            happy.results["found"] = threads, f"happy.formats.{kind}" in sys.modules
+
+    assert local.job(Looking, outputformat=kind).run() == {"found": [(1, True)]}
+    again = local.job(Looking, inputpaths=local.path("out"), inputformat=kind, outputpath=False)
+    assert again.run() == {"found": [(1, True)]}
+
+
+def test_a_map_only_job_over_text_does_not_wait_for_arrow(local):
+    class Looking(Copy):
+        def mapclose(self):
+            happy.results["arrow"] = "pyarrow" in sys.modules
+
+    assert local.job(Looking).run() == {"arrow": [False]}
 
 
 def test_a_module_beside_the_script_cannot_shadow_our_libraries(local, tmp_path):

@@ -151,9 +151,22 @@ def test_the_record_limit():
 
 
 def test_batches_are_sized_by_what_the_rows_expand_to():
-    large = batches(saved("t.parquet", stored({"a": ["x" * 100_000] * 500})))
-    assert max(batch.nbytes for batch in large) < 33 << 20
-    assert len(batches(saved("t.parquet", stored({"a": range(100_000)})))) < 8
+    large = batches(saved("t.parquet", stored({"a": ["x" * 100_000] * 1500})))
+    assert 33 << 20 < max(batch.nbytes for batch in large) < 65 << 20
+    assert sum(map(len, large)) == 1500
+
+
+def test_small_row_groups_make_one_batch():
+    [batch] = batches(saved("t.parquet", stored({"a": range(100_000)}, row_group_size=1000)))
+    assert batch["a"].to_pylist() == list(range(100_000))
+
+
+@pytest.mark.parametrize("nest", [lambda c: c, lambda c: pa.StructArray.from_arrays([c], ["in"])])
+def test_row_groups_whose_dictionaries_would_not_fit_together(nest):
+    kind = pa.dictionary(pa.int8(), pa.string())
+    groups = [nest(pa.array([f"{g}-{n}" for n in range(100)]).cast(kind)) for g in range(3)]
+    table = pa.table({"a": pa.chunked_array(groups)})
+    assert arrow_records(saved("t.parquet", stored(table, row_group_size=100))) == table.to_pylist()
 
 
 def test_a_mutated_file_is_an_error_or_has_all_its_rows():

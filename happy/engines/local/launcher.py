@@ -1,14 +1,15 @@
 """The process that forks one for each attempt.
 
-It imports Arrow, NumPy and the runtime, and then uses none of them: it has a single thread, has
-opened no file system and has seen none of the user's code. So a fork of it is safe, takes
-milliseconds, and starts with nothing left over from another task, in any module.
+It imports what the tasks will need, and then uses none of it: it has a single thread, has opened no
+file system and has seen none of the user's code. So a fork of it is safe, takes milliseconds, and
+starts with nothing left over from another task, in any module.
 
 When the client hangs up, or is killed, it stops the tasks and deletes their files.
 """
 
 import faulthandler
 import gc
+import importlib
 import io
 import os
 import selectors
@@ -21,8 +22,7 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
-import happy.formats.keyvalue
-import happy.formats.text  # noqa: F401  (loaded once here, not in every task)
+import happy.formats.text  # noqa: F401  (nearly every job needs it, so it is not waited for)
 from happy import context, wire
 from happy.engines.local.channel import Channel
 from happy.runtime import execute
@@ -32,8 +32,6 @@ def main(descriptor: int) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         assert isinstance(stream, io.TextIOWrapper)
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
-    gc.freeze()
-    gc.enable()
     _Launcher(Channel(socket.socket(fileno=descriptor))).serve()
     os._exit(0)
 
@@ -74,6 +72,10 @@ class _Launcher:
             for command, argument in messages:
                 if command == "start":
                     self._fork(argument, self._control.descriptors.popleft())
+                elif command == "import":
+                    for module in argument:
+                        with suppress(Exception):  # the task that needs it will report that
+                            importlib.import_module(module)
                 else:
                     self._doomed.append(argument)
         return True
@@ -87,6 +89,8 @@ class _Launcher:
             return
         try:
             os.setpgid(0, 0)
+            gc.freeze()
+            gc.enable()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             self._control.close()

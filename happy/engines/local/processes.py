@@ -14,6 +14,7 @@ from happy import context, wire
 from happy.engines.local.channel import Channel
 from happy.engines.local.spawn import Spawned
 from happy.errors import HappyError
+from happy.runtime import preloading
 from happy.runtime.plan import Assignment, World
 from happy.runtime.progress import Observer
 from happy.runtime.report import Failure, Report, death
@@ -45,6 +46,7 @@ class ProcessExecutor:
         self._selector = selectors.DefaultSelector()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished_line = ""
+        self._modules = world.modules
         self._launcher = self._watch(spawned or Spawned())
         self._shared = wire.pack(
             [world, self._launcher.spawned.import_path, context.path_entries()]
@@ -56,6 +58,7 @@ class ProcessExecutor:
         self._selector.register(ours, selectors.EVENT_READ, running)
         # If either process has died, `wait` finds that out.
         with theirs, suppress(ConnectionError):
+            self._launcher.control.send(("import", preloading.for_task(assignment.task)))
             self._launcher.control.send(("start", assignment.name), theirs.fileno())
         with suppress(ConnectionError):
             running.channel.send((self._shared, assignment, includes))
@@ -84,6 +87,8 @@ class ProcessExecutor:
         launcher = _Launcher(spawned, Channel(spawned.socket))
         self._selector.register(spawned.socket, selectors.EVENT_READ, launcher)
         self._selector.register(spawned.printed, selectors.EVENT_READ)
+        with suppress(ConnectionError):
+            launcher.control.send(("import", self._modules))
         return launcher
 
     def _stop_launcher(self, observer: Observer | None) -> None:
