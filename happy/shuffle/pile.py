@@ -15,7 +15,8 @@ from happy.shuffle.block import Block
 class Pile(NamedTuple):
     """Rows of a key, in any order and maybe repeated, and values in the order that they came.
 
-    `owners` has each value's row. Without it, each row has one value. The rest is as in `Block`.
+    `owners` has each value's row, and a row's first value comes after that of the row before.
+    Without it, each row has one value. The rest is as in `Block`.
     """
 
     sort: Array

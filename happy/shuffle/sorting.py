@@ -142,23 +142,26 @@ def _order_values(
     pile: Pile, codes: Numbers, ascending: Numbers, first_rows: Numbers
 ) -> tuple[Numbers, Numbers, Numbers | None]:
     """The values' new order, where each key starts in it, and their counts in that order."""
-    if pile.owners is not None:
-        codes = codes[pile.owners]
     if pile.counts is not None and columns.is_constant(pile.values):
-        totals = np.bincount(codes, pile.counts).astype(np.int64)
+        totals = np.bincount(_by_value(codes, pile), pile.counts).astype(np.int64)
         return np.zeros(len(ascending), np.int64), np.arange(len(ascending) + 1), totals[ascending]
-    if pile.owners is None and len(ascending) == len(codes):
+    if len(ascending) == len(pile.values):
         order, starts = first_rows, np.arange(len(ascending) + 1)
     else:
+        bounds = np.arange(len(ascending) + 1) << 32
         ranks = np.empty(len(ascending), np.int64)
-        ranks[ascending] = np.arange(len(ascending)) << 32
+        ranks[ascending] = bounds[:-1]
         # With the position in its low half every number differs, so the fastest sort is stable.
-        order = ranks[codes]
-        order |= np.arange(len(codes))
+        order = _by_value(ranks[codes], pile)
+        order |= np.arange(len(order), dtype=np.int32)
         order.sort()
+        starts = np.searchsorted(order, bounds)
         order &= 0xFFFFFFFF
-        starts = arrays.offsets_for(np.bincount(codes)[ascending])
     return order, starts, None if pile.counts is None else pile.counts[order]
+
+
+def _by_value(by_row: Numbers, pile: Pile) -> Numbers:
+    return by_row if pile.owners is None else by_row[pile.owners]
 
 
 def _cuts_by_size(
