@@ -1,30 +1,27 @@
 """`task.collectbatch`: the same result as a `collect` for each pair.
 
-Arrays of text or numbers go into the shuffle as they are. Anything else, and anything with a null
-or a NaN key in it, takes the way of `collect`, which has the rules for those.
+Arrays of the usual types go into the shuffle as columns. Anything else, and anything with a bad key
+in it, takes the way of `collect`, which has the rules for those.
 """
 
 from collections.abc import Callable
-from datetime import date
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from happy import arrays
 from happy.arrays import Array
 from happy.errors import DataError, brief
 from happy.formats import fromarrow
-from happy.shuffle import columns
+from happy.formats.spans import arrow_numbers
+from happy.shuffle import borrowed, columns
 from happy.shuffle.collector import Collector
 from happy.shuffle.gatherer import is_repeatable
 
 _SEQUENCES = (list, np.ndarray, pa.Array, pa.ChunkedArray)
 _FEWEST_ROWS = 64  # fewer are not worth a block of their own
 _ROWS_AT_ONCE = 1 << 18
-_ORDINAL_OF_EPOCH = date(1970, 1, 1).toordinal()
 
 
 def collect_all(
@@ -76,31 +73,12 @@ def _constant(value: Any) -> Array | None:
 
 def _column(items: Any, are_keys: bool) -> Array | None:
     """The items as a column of the shuffle, if that needs no Python object for each."""
-    if type(items) is np.ndarray and items.ndim == 1 and items.dtype.kind in "iuf":
+    if type(items) is np.ndarray and items.ndim == 1 and items.dtype.kind in "biuf":
         if items.dtype.itemsize > 8 or not items.dtype.isnative:
             return None
-        items = arrays.wrap(items)
+        items = arrow_numbers(items)
     if isinstance(items, pa.ChunkedArray):
         items = items.combine_chunks()
-    if not isinstance(items, pa.Array):
-        return None
-    if pa.types.is_dictionary(items.type):
-        items = items.dictionary_decode()
-    kind = items.type
-    if items.null_count:
-        return None
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
-        text = items.cast(columns.TEXT).view(arrays.BINARY)
-        return arrays.join(text, b"\0").view(columns.TEXT) if arrays.parts(text)[0].all() else None
-    if kind == pa.date32():
-        return arrays.wrap(arrays.view(items, np.int32) + _ORDINAL_OF_EPOCH, columns.DATE)
-    if pa.types.is_integer(kind) and (kind != pa.uint64() or pc.max(items).as_py() < 1 << 63):
-        column = items.cast(columns.INTEGER)
-    elif pa.types.is_floating(kind):
-        column = items.cast(columns.FLOAT)
-        if are_keys and np.isnan(arrays.view(column, np.float64)).any():
-            return None
-    else:
-        return None
+    column = borrowed.column(items, are_keys) if isinstance(items, pa.Array) else None
     # Copied, because the caller may go on to change a NumPy array that lies underneath.
-    return pa.concat_arrays([column])
+    return None if column is None else pa.concat_arrays([column])

@@ -1,7 +1,8 @@
 """The shuffle: Python touches a pair once, and from there it moves in columns.
 
-    collector   pairs -> blocks          (keys.py, columns.py, moments.py, snapshots.py)
-    sorter      blocks -> sorted runs    (sorting.py, runs.py)
+    gatherer    pairs -> columns         (shapes.py, source.py; columns.py and what it imports)
+    collector   columns -> piles         (repeats.py, keys.py)
+    sorter      piles -> sorted runs     (sorting.py, runs.py)
     merge       runs -> sorted blocks
     groups      sorted blocks -> (key, values)
     sides       sorted blocks -> (key, (left values, right values)), for a join

@@ -7,7 +7,7 @@ containers are in containers.py, and anything else is a pickle each.
 
 import pickle
 import struct as packing
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from functools import partial
 from itertools import compress
@@ -41,17 +41,20 @@ _DEEPEST = 10  # Arrow can't write a column that is nested much more
 
 def from_scalars(items: list[Any], depth: int = 0) -> Array:
     """A column of immutable built-in values."""
-    kinds = list(map(type, items))
-    if len(distinct := dict.fromkeys(kinds)) == 1:
-        return of_kind(items, kinds[0], depth)
-    tag_of = {kind: tag for tag, kind in enumerate(distinct)}
-    tags = np.frombuffer(bytes(map(tag_of.__getitem__, kinds)), np.uint8)
-    strands = []
-    for kind, tag in tag_of.items():
+    by_type = _sorted_out(items, type)
+    return mix(Strand(of_kind(some, kind, depth), rows) for kind, some, rows in by_type)
+
+
+def _sorted_out(
+    items: list[Any], label: Callable[[Any], Any]
+) -> Iterator[tuple[Any, Any, Numbers]]:
+    """Each distinct label, with the items that have it and their places."""
+    labels = list(map(label, items))
+    tag_of = {each: tag for tag, each in enumerate(dict.fromkeys(labels))}
+    tags = np.frombuffer(bytes(map(tag_of.__getitem__, labels)), np.uint8)
+    for each, tag in tag_of.items():
         chosen = tags == tag
-        column = of_kind(list(compress(items, chosen.tobytes())), kind, depth)
-        strands.append(Strand(column, np.flatnonzero(chosen)))
-    return mix(strands)
+        yield each, list(compress(items, chosen.tobytes())), np.flatnonzero(chosen)
 
 
 def of_kind(items: list[Any], kind: type, depth: int = 0) -> Array:
@@ -69,14 +72,21 @@ def of_kind(items: list[Any], kind: type, depth: int = 0) -> Array:
         column = arrays.wrap(np.fromiter(map(date.toordinal, items), np.int32, len(items)), DATE)
     elif kind is datetime:
         column = moments.to_column(items)
-    elif depth < _DEEPEST and items[0] and len(set(map(len, items))) == 1:
-        fields = (list(map(itemgetter(index), items)) for index in range(len(items[0])))
-        column = struct([from_scalars(field, depth + 1) for field in fields])
+    elif depth < _DEEPEST and len(set(map(len, items))) <= _MOST_STRANDS:
+        by_length = _sorted_out(items, len)
+        column = mix(Strand(_tuples(some, depth + 1), rows) for _, some, rows in by_length)
     return _pickles_of(items) if column is None else column
 
 
 def struct(fields: list[Array]) -> Array:
     return pa.StructArray.from_arrays(fields, [str(index) for index in range(len(fields))])
+
+
+def _tuples(items: list[tuple[Any, ...]], depth: int) -> Array:
+    fields = (list(map(itemgetter(index), items)) for index in range(len(items[0])))
+    return (
+        struct([from_scalars(field, depth) for field in fields]) if items[0] else _pickles_of(items)
+    )
 
 
 def _text(items: list[str]) -> Array | None:
@@ -159,9 +169,12 @@ def mix(strands: Iterable[Strand]) -> Array:
         for part, within in unions.unweave(column):
             families.setdefault(_family(part), []).append(Strand(part, rows[within]))
     # Dicts whose keys are data may be of thousands of types, and each is written with every block.
-    for family in sorted(families, key=lambda f: -_length(families[f]))[_MOST_STRANDS:]:
-        pickled = [Strand(_pickled(column), rows) for column, rows in families.pop(family)]
-        families.setdefault(PICKLED, []).extend(pickled)
+    # Nor are a few rows among many pickles worth a union.
+    fewest = _length(families.get(PICKLED, [])) // 8
+    for rank, family in enumerate(sorted(families, key=lambda f: -_length(families[f]))):
+        if rank >= _MOST_STRANDS or _length(families[family]) < fewest:
+            pickled = [Strand(_pickled(column), rows) for column, rows in families.pop(family)]
+            families.setdefault(PICKLED, []).extend(pickled)
     return unions.weave(list(map(_joined, families.values())))
 
 

@@ -27,7 +27,7 @@ Decode = Callable[[Array], list[Any]]
 
 
 def wrap(contents: Array, way: str, detail: object = None) -> Array:
-    """`detail` is a dict's keys, an array's type and shape, or an object's trailer."""
+    """`detail` is a list's length, a dict's keys, an array's type and shape, or a trailer."""
     return pa.StructArray.from_arrays([contents], [f"{way} {pickle.dumps(detail).hex()}"])
 
 

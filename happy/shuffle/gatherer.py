@@ -44,7 +44,7 @@ _LONG = 200
 _FIRST_ROWS, _GROWTH = 4, 16
 _FEWEST_REPEATS = 64
 _LARGEST_CONSTANT = 100  # repeats take no room here, but each distinct key will get a copy
-_MOST_CASES = 4
+_MOST_CASES = 6
 _BATCHES_BEFORE_RELEARNING = 64
 
 
@@ -56,6 +56,7 @@ class _Case:
         self.source = Source(f"case{serial}")
         for shape, parameter in zip(sides, parameters, strict=True):
             shape.write(self.source, parameter)
+        self.kinds = [shape.kind for shape in sides]
         self.is_opaque = any(isinstance(shape, Opaque) for shape in sides)
 
     def __len__(self) -> int:
@@ -71,7 +72,7 @@ class _Case:
     def narrowed(self) -> list[Shape] | None:
         """Its shapes with a constant value, if it holds many pairs and all have the same."""
         values = self.source.lists[-1]
-        if not isinstance(self.sides[-1], Scalar) or len(values) < _FEWEST_REPEATS:
+        if type(self.sides[-1]) is not Scalar or len(values) < _FEWEST_REPEATS:
             return None
         if is_repeatable(values[0]) and all(map(is_, values, repeat(values[0]))):
             return [*self.sides[:-1], Constant(values[0])]
@@ -216,7 +217,7 @@ class Gatherer:
     def _take_mixed(self) -> list[Array]:
         tags = np.frombuffer(bytes(self._tags), np.uint8)
         self._tags.clear()
-        strands = []
+        strands, largest = [], max(self._cases, key=len)
         for tag, case in enumerate(self._cases):
             if len(rows := np.flatnonzero(tags == tag)) != len(case):
                 raise _clash()
@@ -224,6 +225,10 @@ class Gatherer:
                 *keys, values = case.take(len(rows), case.sides)
                 values = columns.repeat(values, len(rows)) if len(values) < len(rows) else values
                 strands.append([Strand(column, rows) for column in (*keys, values)])
+        if largest.is_opaque:  # the like of it that have shapes are too few to be worth a union
+            kept = [case for case in self._cases if case is largest or case.kinds != largest.kinds]
+            if kept != self._cases:
+                self._adopt(kept)
         return list(map(columns.mix, zip(*strands, strict=True)))
 
 

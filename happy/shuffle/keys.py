@@ -43,12 +43,13 @@ def plain(key: Any) -> Any:
     if kind in _ALWAYS_PLAIN or (kind is float and key == key):
         return key
     if isinstance(key, tuple):
-        return tuple(map(plain, key))
+        return tuple(key if _ALWAYS_PLAIN.issuperset(map(type, key)) else map(plain, key))
     if isinstance(key, np.generic):
         if key.dtype.kind == "M" and not isinstance(key.item(), date):
-            # NumPy gives a bare integer for times finer than Python's.
-            if (coarser := key.astype("datetime64[us]")) == key:
-                return plain(coarser.item())
+            # NumPy gives a bare integer for times that are finer or further off than Python's.
+            coarser = key.astype("datetime64[us]")
+            if coarser == key and isinstance(coarser.item(), date):
+                return coarser.item()
         elif key.dtype.kind != "m" and not isinstance(key.item(), np.generic):
             return plain(key.item())
     raise DataError(f"{brief(key)} can't be a key: {_advice(key)}.")

@@ -25,6 +25,7 @@ SCALARS = frozenset({str, bytes, int, float, bool, date, datetime, NoneType})
 # A shape has room for this many parts. A container takes more of it, because each indents the
 # source and nests the column, and Python and Arrow both limit that.
 _ROOM, _ROOM_PER_CONTAINER = 72, 6
+_MOST_MIXED_PARTS = 3  # with more, a pickle is quicker
 
 
 class Shape(ABC):
@@ -57,8 +58,12 @@ class Scalar(Shape):
             source.require(f"type({item}) in {source.name(self._kinds)}")
         if self._is_key and float in self._kinds:
             source.require(f"{item} == {item}")
-        size = f"len({item})" if self.kind else f"{item}.__sizeof__()"
-        source.keep(item, size if self._kinds & {str, bytes} else "")
+        source.keep(item, self._size(item) if self._kinds & {str, bytes} else "")
+
+    def _size(self, item: str) -> str:
+        if self._kinds <= {str, bytes, NoneType}:
+            return f"len({item})" if self.kind else f"len({item} or '')"
+        return f"{item}.__sizeof__()"
 
     def column(self, lists: Lists) -> Array:
         items = next(lists)
@@ -70,18 +75,18 @@ class Scalar(Shape):
         return None
 
 
-class Constant(Shape):
+class Constant(Scalar):
     """One and the same scalar each time. Its column has a single row."""
 
     def __init__(self, value: object) -> None:
-        self.kind: type = type(value)
+        super().__init__(frozenset([type(value)]), is_key=False)
         self._value = value
 
     def write(self, source: Source, item: str) -> None:
         source.require(f"{item} is {source.name(self._value)}")
 
     def column(self, lists: Lists) -> Array:
-        return columns.of_kind([self._value], self.kind)
+        return columns.from_scalars([self._value])
 
 
 class Container(Shape):
@@ -106,7 +111,9 @@ class Container(Shape):
         tuples = columns.struct([part.column(lists) for part in self._parts])
         if self.kind is dict:
             return containers.wrap(tuples, containers.DICT, self._names)
-        return containers.wrap(tuples, containers.LIST) if self.kind is list else tuples
+        if self.kind is list:
+            return containers.wrap(tuples, containers.LIST, len(self._parts))
+        return tuples
 
     def widened(self, other: Shape) -> Shape | None:
         if not isinstance(other, Container) or (self.kind, self._names) != (
@@ -115,11 +122,13 @@ class Container(Shape):
         ):
             return None
         parts = widened_each(self._parts, other._parts)
-        return Container(self.kind, self._names, parts) if parts else None
+        if not parts or sum(part.kind is None for part in parts) > _MOST_MIXED_PARTS:
+            return None
+        return Container(self.kind, self._names, parts)
 
 
 class Flattened(Shape):
-    """A named tuple, dataclass or NumPy scalar. In a key, which has no `trailer`, it stays flat."""
+    """A named tuple, dataclass or number. In a key, which has no `trailer`, it stays flat."""
 
     def __init__(self, kind: type, contents: Shape, trailer: bytes) -> None:
         self.kind: type = kind
@@ -170,7 +179,7 @@ class Opaque(Shape):
             source.require_type(item, self.kind)
         settle, size = (self._pickler.take, len) if self._pickler else (keys.plain, _key_size)
         settled = source.assign(f"{source.name(settle)}({item})")
-        source.keep(settled, f"{source.name(size)}({settled})")
+        source.keep(settled, source.assign(f"{source.name(size)}({settled})"))
 
     def column(self, lists: Lists) -> Array:
         return (arrays.binary if self._pickler else columns.from_scalars)(next(lists))
@@ -254,4 +263,7 @@ class _Survey:
 
 
 def _key_size(key: Any) -> int:
-    return int(key.__sizeof__()) + (sum(map(_key_size, key)) if type(key) is tuple else 0)
+    size = 0
+    for item in key if type(key) is tuple else (key,):
+        size += _key_size(item) if type(item) is tuple else item.__sizeof__()
+    return size

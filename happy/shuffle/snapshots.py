@@ -10,6 +10,7 @@ import copyreg
 import pickle
 from collections import deque
 from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 from itertools import repeat
 from pickle import dumps
@@ -97,8 +98,8 @@ def restore(column: Array, loads: Loads) -> list[Any]:
 
 def flattener(kind: Any) -> Convert | None:
     """What flattens a type's values, or gives `None` for one of them that it can't."""
-    if kind in _NUMPY_FLATTENERS:
-        return _NUMPY_FLATTENERS[kind]
+    if kind in _FLATTENERS:
+        return _FLATTENERS[kind]
     if kind in copyreg.dispatch_table or any(
         getattr(kind, name, None) is not getattr(object, name, None) for name in _PICKLING_METHODS
     ):
@@ -114,7 +115,7 @@ def flattener(kind: Any) -> Convert | None:
 def rebuilt(kind: Any, contents: list[Any]) -> list[Any]:
     if kind is np.ndarray:
         return [np.ndarray(*each) for each in contents]
-    if kind in _NUMPY_FLATTENERS:
+    if kind in _FLATTENERS:
         return list(map(kind, contents))
     if issubclass(kind, tuple):
         return list(map(tuple.__new__, repeat(kind), contents))
@@ -135,7 +136,8 @@ def _array_contents(array: Any) -> tuple[Any, ...] | None:
     return None
 
 
-_NUMPY_FLATTENERS: dict[type, Convert] = {
+_FLATTENERS: dict[type, Convert] = {
+    Decimal: str,
     np.ndarray: _array_contents,
     **dict.fromkeys((np.float64, np.float32), float),
     **dict.fromkeys((np.int64, np.int32), int),

@@ -76,6 +76,8 @@ NUMBERS = [3, 1, 2, 1] * 20
 WORDS = ["b", "", "鲁", "b"] * 20
 DAYS = [dt.date(2020, 1, number) for number in NUMBERS]
 MOMENTS = [dt.datetime(2020, 1, 1, number) for number in NUMBERS]
+EXTREMES = [dt.datetime.min, dt.datetime.max.replace(microsecond=0)] * 40
+IN_UTC = [moment.replace(tzinfo=dt.UTC) for moment in MOMENTS]
 HALVES = [0.5, -0.0, 0.0, math.inf] * 20
 COLUMNS = [
     (NUMBERS, NUMBERS),
@@ -99,7 +101,13 @@ COLUMNS = [
     (pa.array([b"a", b""] * 40), [b"a", b""] * 40),
     (pa.array(DAYS), DAYS),
     (pa.array(MOMENTS, pa.timestamp("ns")), MOMENTS),
+    (pa.array(EXTREMES, pa.timestamp("s")), EXTREMES),
+    (pa.array(IN_UTC, pa.timestamp("ms", "UTC")), IN_UTC),
+    (pa.array([None, True, False, None] * 21)[4:], [None, True, False, None] * 20),
+    (pa.array([None, "a"] * 40).dictionary_encode(), [None, "a"] * 40),
+    (pa.array([None] * 80, pa.int8()), [None] * 80),
 ]
+RECORDS = [{"n": 1, "at": None}, None, {"n": None, "at": MOMENTS[0]}, {"n": 2, "at": None}] * 20
 
 
 def collected(collect, **parameters):
@@ -123,6 +131,39 @@ def test_any_array_gives_what_its_items_give(column, items):
         yield from zip(WORDS, items, strict=True)
 
     assert collected(in_batches, reducetasks=2) == collected(in_pairs, reducetasks=2)
+
+
+@pytest.mark.parametrize(
+    ("column", "items"),
+    [
+        (pa.array(RECORDS), RECORDS),
+        (pa.array([{"in": {"n": 1}}] * 80), [{"in": {"n": 1}}] * 80),
+        (pa.array([1] * 80, pa.timestamp("ns")), [np.datetime64(1, "ns")] * 80),
+        (pa.array([2**40] * 80, pa.timestamp("s")), [np.datetime64(2**40, "s")] * 80),
+        (pa.array([2**31 - 1] * 80, pa.date32()), [np.datetime64(2**31 - 1, "D")] * 80),
+    ],
+)
+def test_arrays_of_what_can_only_be_values(column, items):
+    found = collected(lambda task: task.collectbatch(pa.array(WORDS), column))
+    assert found == collected(lambda task: zip(WORDS, items, strict=True))
+    with pytest.raises(happy.JobError, match="can't be a key"):
+        collected(lambda task: task.collectbatch(column, 1))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        *(pa.array([None, *items]) for items in (WORDS, NUMBERS, HALVES, DAYS, MOMENTS, IN_UTC)),
+        *(pa.array([b"a"] * 81), np.ones(81, bool)),
+    ],
+    ids=lambda keys: str(getattr(keys, "type", "numpy")),
+)
+def test_the_usual_arrays_need_no_call_for_each_pair(keys):
+    def watched(task):
+        task.collect = lambda key, value: 1 / 0
+        task.collectbatch(keys, pa.array([None, *RECORDS]))
+
+    assert sum(values.count("'n'") for _, values in collected(watched)) == 60
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,11 @@ def extended(trip):
         ((1, 2), Stop(1, 2)),
         ((1, 2), (1, 2, 3)),
         ([1], [Decimal(1)]),
+        ([1], [1, 2]),
+        (Decimal("1.50"), Decimal("-0E+999999")),
+        (Decimal("1.50"), Decimal("-sNaN12")),
+        ("", None),
+        (Frozen([1]), Frozen([1, 2])),
         ({"a": 1, "b": 2}, {"b": 2, "a": 1}),
         ({"a": 1}, OrderedDict(a=1)),
         ({"red": 1}, {Colour.RED: 1}),
@@ -133,6 +138,7 @@ def test_a_value_that_is_nearly_like_the_rest_is_not_taken_for_one_of_them(usual
     pairs[place] = ("key", odd)
     found = list(pairs_in(gathered(pairs)))
     same(found, pairs)
+    same(shuffle([pairs], 1 << 20).parts[0], grouped(pairs))
     assert getattr(found[place][1], "__dict__", {}).keys() == getattr(odd, "__dict__", {}).keys()
 
 
@@ -161,6 +167,7 @@ def test_parts_that_are_one_object_stay_so_after_many_that_were_not(share, make)
         (("a", 1.5), ("a", math.nan)),
         (("a", 1), ("a", [1])),
         (1, Decimal(1)),
+        (np.datetime64(1, "s"), np.datetime64(2**40, "s")),
         ("red", Colour.RED),
         (Stop("a", 1), Stop("a", {1})),
         (np.float64(1), np.float64("nan")),
@@ -191,8 +198,9 @@ def test_named_tuples_and_numpy_scalars_are_plain_in_keys_unless_any_key_will_do
         lambda n: [n, None if n % 3 else "text"],
         lambda n: Trip(n / 2, [n]),
         lambda n: np.full(3, n),
+        Decimal,
         lambda n: ("left", n) if n % 2 else ("right", "name", n),
-        lambda n: tuple(None if n >> bit & 1 else bit for bit in range(10)),
+        lambda n: tuple(None if n >> bit & 1 else bit for bit in range(3)),
     ],
 )
 def test_values_of_a_few_shapes_are_stored_as_columns(make):
@@ -207,7 +215,13 @@ def test_a_few_odd_values_do_not_slow_all_the_rest():
 
 
 @pytest.mark.parametrize(
-    "make", [lambda n: {f"doc{n}": 1}, lambda n: [0] * (n % 30), lambda n: (n,) * (n % 50)]
+    "make",
+    [
+        lambda n: {f"doc{n}": 1},
+        lambda n: [0] * (n % 30),
+        lambda n: (n,) * (n % 50),
+        lambda n: [None if n >> bit & 1 else bit for bit in range(12)],
+    ],
 )
 def test_ever_new_shapes_do_not_each_cost_a_compilation(make, monkeypatch):
     compiled = []
