@@ -85,7 +85,7 @@ def main() -> int:
     happy.log.setLevel("warn")
     for folder in (Path(happy.__file__).parent, commands.SCRIPTS):
         compileall.compile_dir(folder, quiet=2)  # as pip did for the peers
-    failed = False
+    failed, raced = False, []
     for suite in options.suites:
         cases, rows = suites.select(suite, options.size, options.only, options.peers), []
         for case in cases:
@@ -98,10 +98,13 @@ def main() -> int:
                 _warm_up(venue, options.seed)
             try:
                 for case in cases:
+                    case = race.without_stragglers(case, rows) if not options.peers else case
                     rows.append((case, _run_case(suite, case, venue, options, started)))
             finally:  # an interrupted suite still shows what it has
                 print(report.table(suite, rows), flush=True)
         failed |= any(result.failure for _, results in rows for result in results.values())
+        raced += rows if suite in suites.RACES else []
+    print(*report.means(raced), sep="\n")
     if options.chart:
         options.chart.write_text(chart.draw(options.results))
     return int(failed)

@@ -13,9 +13,10 @@ SERIES = {
     "happy": ("Happy", "#e8830c"),
     "dask": ("Dask bag", "#4f8fd0"),
     "spark": ("PySpark", "#98a2ad"),
+    "mrjob": ("mrjob", "#6aa889"),
 }
 INK = "#768390"
-WIDTH, LEFT, LONGEST, TOP, BAR, GAP = 640, 56, 470, 40, 14, 12
+WIDTH, LEFT, LONGEST, TOP, BAR, GAP = 640, 56, 490, 40, 14, 12
 
 
 def _latest(results: Path) -> dict[str, list[dict]]:
@@ -49,11 +50,18 @@ def draw(results: Path) -> str:
     title = f"Seconds for {size_text(SIZE)} on {records[0]['cores']} cores (shorter is better)"
     shapes = [f"<title>{title}</title>", _text(0, 16, title)]
     for number, (name, colour) in enumerate(SERIES.values()):
-        x = WIDTH - 88 * (len(SERIES) - number)
+        x = WIDTH - 78 * (len(SERIES) - number)
         shapes += [_bar(x, 6, BAR - 2, colour), _text(x + 17, 16, name)]
     y = TOP
     for job, records in jobs.items():
-        shapes.append(_text(LEFT - 10, y + BAR + 10, job, 'text-anchor="end" font-weight="bold"'))
+        shapes.append(
+            _text(
+                LEFT - 10,
+                y + len(SERIES) * BAR / 2 + 3,
+                job,
+                'text-anchor="end" font-weight="bold"',
+            )
+        )
         for contestant, (_, colour) in SERIES.items():
             runs = [record for record in records if record["contestant"] == contestant]
             seconds = statistics.median(run["seconds"] for run in runs)

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().with_name("contestants")
-EXAMPLES = SCRIPTS.parents[1] / "examples"
 CORES = len(os.sched_getaffinity(0))
 YARN_REDUCERS = 2
 
@@ -70,11 +69,9 @@ COMMANDS = {
     "one-worker": _script("happy_jobs.py", "workers=1"),
     "happy/yarn": _script("happy_jobs.py", f"reducetasks={YARN_REDUCERS}"),
     "happy/formats": _script("happy_formats.py"),
-    "example": lambda job, *paths: [sys.executable, EXAMPLES / "wordcount.py", *paths],
     "floor": _script("floor_jobs.py"),
     "floor/formats": _script("floor_formats.py"),
     "dask": _script("dask_jobs.py"),
-    "dask-one-task": _script("dask_jobs.py", "--one-task"),
     "dask/formats": _script("dask_formats.py"),
     "spark": _script("spark_jobs.py"),
     "spark/formats": _script("spark_formats.py"),

@@ -1,6 +1,7 @@
 """Runs the contestants of one case in turn, and compares their outputs."""
 
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -12,11 +13,12 @@ from pathlib import Path
 import happy
 from benchmarks import digest
 from benchmarks.commands import COMMANDS
-from benchmarks.suites import Case, label
+from benchmarks.suites import PYTHON_PEERS, SIZES, Case, label
 from benchmarks.venues import Machine
 
 STOPWATCH = Path(__file__).with_name("stopwatch.py")
 SHORTEST_LIMIT = 20
+FAR_BEHIND = 1.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,23 @@ class Result:
     stopped: bool = False  # so it would have taken more than `seconds`
     failure: str = ""
     digest: tuple[int, int] | None = None
+
+
+def without_stragglers(case: Case, earlier: list[tuple[Case, dict[str, Result]]]) -> Case:
+    """At the largest size, leave out the peers that were far behind the fastest at the middle one.
+
+    Start-up will count for little, so each is judged by its time less that at the smallest size.
+    """
+    by_size = {other.size: results for other, results in earlier if other.job == case.job}
+    small, middle = (by_size.get(size, {}) for size in SIZES[:2])
+    if case.size < SIZES[2] or not all(name in small and name in middle for name in PYTHON_PEERS):
+        return case
+    working = {
+        name: math.inf if middle[name].stopped else middle[name].seconds - small[name].seconds
+        for name in PYTHON_PEERS
+    }
+    most = FAR_BEHIND * min(working.values())
+    return replace(case, rivals={k: v for k, v in case.rivals.items() if working.get(k, 0) <= most})
 
 
 def race(case: Case, source: Path, venue: Machine, rounds: int, limit: float) -> Iterator[Result]:

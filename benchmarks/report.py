@@ -20,8 +20,7 @@ def table(suite: str, rows: list[Row]) -> str:
     last = ["allowed", "target"]
     columns = [*dict.fromkeys(name for row in cells for name in row if name not in last), *last]
     lines = [columns, ["---"] * len(columns), *([row.get(c, "") for c in columns] for row in cells)]
-    text = [f"## {suite}", "", *(f"| {' | '.join(line)} |" for line in lines), ""]
-    return "\n".join(text + (_means(rows) if suite in ("core", "shapes") else []))
+    return "\n".join([f"## {suite}", "", *(f"| {' | '.join(line)} |" for line in lines), ""])
 
 
 def _cells(suite: str, case: Case, results: dict[str, Result], rows: list[Row]) -> dict[str, str]:
@@ -37,7 +36,8 @@ def _cells(suite: str, case: Case, results: dict[str, Result], rows: list[Row]) 
     allowed, fits = _allowed(targets, results), True
     if case.times > 1:
         smaller = next(r["happy"] for c, r in rows if (c.job, c.size) == (case.job, case.size))
-        allowed = smaller.seconds * case.times * suites.GROWTH_ALLOWANCE
+        growing = smaller.seconds * case.times * suites.GROWTH_ALLOWANCE
+        allowed = min(allowed, growing) if allowed else growing
         fits = own.peak_bytes <= suites.MEMORY_ALLOWANCE
         cells["growth"] = f"{own.seconds / smaller.seconds:.1f}x"
         cells["peak"] += f" (limit {suites.MEMORY_ALLOWANCE / MB:.0f})"
@@ -66,10 +66,11 @@ def _allowed(targets: dict[str, float | None], results: dict[str, Result]) -> fl
     return max(floor, min(limits.values(), default=0))
 
 
-def _means(rows: list[Row]) -> list[str]:
+def means(rows: list[Row]) -> list[str]:
+    """A line for each size, on the lead over whichever peer was the fastest on each job."""
     leads: dict[int, list[float]] = {}
     for case, results in rows:
-        peers = [results[name] for name in ("dask", "spark", "mrjob") if name in results]
+        peers = [results[name] for name in suites.PYTHON_PEERS if name in results]
         if peers and case.size != suites.ONE_LINE and not any(r.failure for r in results.values()):
             fastest = min(peer.seconds for peer in peers)
             leads.setdefault(case.size, []).append(fastest / results["happy"].seconds)

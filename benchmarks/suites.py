@@ -25,8 +25,9 @@ class Case:
 
 
 FLOOR = {"floor": 1 / FLOOR_ALLOWANCE}
-PYTHON_PEERS = {"dask": 2, "spark": 2}
-OPTIONAL = {"mrjob"}  # far behind, so it runs only when named
+PYTHON_PEERS = {"dask": 2, "spark": 2, "mrjob": 2}
+RACES = ("core", "shapes")  # the suites that are against those peers, at each of `SIZES`
+SIZES = (MB, 100 * MB, 1000 * MB)
 
 _FIVE = [
     Case("words", "words", 100 * MB),
@@ -35,8 +36,6 @@ _FIVE = [
     Case("trips", "trips", 100 * MB),
     Case("sort", "records", 100 * MB, check="sorted"),
 ]
-_CORE_PEERS = PYTHON_PEERS | {"mrjob": 2, "dask-one-task": None}
-_CORE_EXTRAS = {"words": {"floor": None, "example": None}, "logs": {"floor": None}}
 
 _SHAPES = {
     **dict.fromkeys(["tuplekeys", "intkeys", "floatkeys", "datekeys", "mixedkeys"], "trips"),
@@ -81,20 +80,21 @@ def _format_case(name: str, size: int) -> Case:
     return Case(name, data, size, rivals, "happy/formats", check)
 
 
+def _at_each_size(cases: list[Case]) -> list[Case]:
+    return [replace(c, size=size, rivals=PYTHON_PEERS | FLOOR) for size in SIZES for c in cases]
+
+
 SUITES = {
     "core": [
-        *(replace(case, rivals=_CORE_PEERS | _CORE_EXTRAS.get(case.job, FLOOR)) for case in _FIVE),
         Case("oneline", "words", ONE_LINE, {"dask": 1}, rounds=5),
+        *_at_each_size(_FIVE),
     ],
     "scale": [
-        variant
+        replace(case, happy="happy/two", rivals={"one-worker": 1.8}, times=times)
         for case in _FIVE
-        for variant in (
-            replace(case, happy="happy/two", rivals={"one-worker": 1.8}),
-            replace(case, happy="happy/two", times=10),
-        )
+        for times in (1, 10)
     ],
-    "shapes": [Case(job, data, 100 * MB, PYTHON_PEERS | FLOOR) for job, data in _SHAPES.items()],
+    "shapes": _at_each_size([Case(job, data, 0) for job, data in _SHAPES.items()]),
     "formats": [_format_case(name, size) for size in (MB, 100 * MB) for name in _FORMATS],
     "patterns": [
         Case("secondsort", "trips", 100 * MB, {"spark": 2}),
@@ -131,14 +131,14 @@ def select(suite: str, sizes: list[int], jobs: list[str], peers: list[str] | Non
             rivals = {
                 name: target
                 for name, target in case.rivals.items()
-                if (name not in OPTIONAL if peers is None else label(name) in peers)
+                if (peers is None or label(name) in peers)
             }
             if case.rivals and not rivals and peers != ["none"]:
                 continue
             case = replace(case, rivals=rivals)
             if size and case.size != ONE_LINE:
                 case = replace(case, size=size)
-            if suite in ("core", "shapes") and ONE_LINE < case.size <= MB:  # being ahead is enough
+            if suite in RACES and ONE_LINE < case.size <= MB:  # being ahead is enough
                 ahead = {name: 1 if target == 2 else None for name, target in rivals.items()}
                 case = replace(case, rivals=ahead)
             if (not jobs or case.job in jobs) and case not in chosen:

@@ -8,17 +8,12 @@ import dask.bag as db
 import logic
 from folds import FOLDS
 
-# With one partition a job is plain Python in one process, which holds all of it in memory.
-ONE_TASK = "--one-task" in sys.argv
-
 # By default the scheduler hands six tasks at a time to one process, while others stand idle.
 dask.config.set(chunksize=1)
 
 
 def read(source):
     files = logic.files_in(source)
-    if ONE_TASK:
-        return db.read_text(files, files_per_partition=len(files))
     if len(files) > 1000:  # read_text spends longer on opening a small file than on reading it
         return db.from_sequence(files, npartitions=logic.CORES).map_partitions(logic.lines_in)
     if len(files) > 1:

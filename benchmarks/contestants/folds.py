@@ -24,8 +24,8 @@ class Fold:
         self.add: Callable = add or merge  # a partial result and a value -> a partial result
         self.lines: Callable = lines or functools.partial(map, tabbed)  # as Happy writes pairs
 
-    def partial(self, records):
-        totals, start, add = {}, self.start, self.add
+    def partial(self, records, totals=None):
+        totals, start, add = {} if totals is None else totals, self.start, self.add
         for key, value in map(self.pair, records):
             if key in totals:
                 totals[key] = add(totals[key], value)
