@@ -9,6 +9,7 @@ from itertools import chain, islice, repeat
 from typing import Any
 
 from happy import arrays
+from happy.arrays import Numbers
 from happy.errors import DataError, Latch
 from happy.shuffle import columns
 from happy.shuffle.block import Block
@@ -26,16 +27,14 @@ class _Decoded:
             rows = block.group_rows
             keys, starts = arrays.take(keys, rows[:-1]), starts[rows]
         values = columns.to_list(block.values, loads)
-        bounds = starts.tolist()
-        slices = map(slice, bounds, islice(bounds, 1, None))
         iterators: Iterator[Iterator[Any]]
         if block.counts is None:
-            iterators = map(iter, map(values.__getitem__, slices))
+            iterators = map(iter, _pieces(values, starts))
         elif len(values) == len(keys):
             iterators = map(repeat, values, block.counts.tolist())
         else:
             repeats = list(map(repeat, values, block.counts.tolist()))
-            iterators = map(chain.from_iterable, map(repeats.__getitem__, slices))
+            iterators = map(chain.from_iterable, _pieces(repeats, starts))
         self.groups = zip(columns.to_list(keys), iterators, strict=False)
         self.left = len(keys)
         self.first, self.last = block.group(0), block.group(-1)
@@ -78,6 +77,13 @@ class Groups:
             yield next(block.take(1))[1]
             if block.left:
                 return
+
+
+def _pieces(items: list[Any], starts: Numbers) -> Iterator[Iterable[Any]]:
+    if len(items) == len(starts) - 1:
+        return zip(items)
+    bounds = starts.tolist()
+    return map(items.__getitem__, map(slice, bounds, islice(bounds, 1, None)))
 
 
 def _refuse_if(skipped: list[bool]) -> Iterator[Any]:

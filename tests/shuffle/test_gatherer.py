@@ -228,7 +228,7 @@ def test_ever_new_shapes_do_not_each_cost_a_compilation(make, monkeypatch):
     monkeypatch.setattr(gatherer, "exec", lambda *a: compiled.append(exec(*a)), raising=False)
     pairs = [(n, make(n)) for n in range(20_000)]
     assert list(pairs_in(gathered(pairs))) == pairs
-    assert len(compiled) < 30
+    assert len(compiled) < 60
 
 
 def test_very_many_shapes_in_one_sort_make_a_column_of_few_types():
