@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from happy.arrays import Array
+from happy.arrays import Array, Numbers
 from happy.pickling import Pickles
 from happy.shuffle import columns, repeats
 from happy.shuffle.gatherer import Gatherer
@@ -58,11 +58,9 @@ class Collector(Gatherer):
             self._emit(self._pile())
 
     def _pile(self) -> Pile:
-        keys, self._keys = columns.concatenate(self._keys), []
         constant, self._constant, self._held_bytes = self._constant, None, 0
-        owners = counts = None
-        if repeats.are_common(keys):
-            owners, keys = repeats.find(keys)
+        owners, keys = self._take_keys()
+        counts = None
         if constant is None:
             values, self._values = columns.concatenate(self._values), []
         else:
@@ -72,3 +70,12 @@ class Collector(Gatherer):
         # The order has done its work once it is in the sort bytes.
         keys = keys.field(0) if self._ordering.secondary else keys
         return Pile(sort, keys, values, owners, counts, group_lengths)
+
+    def _take_keys(self) -> tuple[Numbers | None, Array]:
+        """Each pair's row among the distinct keys or, if few repeat, `None` and all the keys."""
+        pieces, self._keys = self._keys, []
+        if any(piece.type != pieces[0].type for piece in pieces):
+            pieces = [columns.concatenate(pieces)]
+        if repeats.are_common(pieces):
+            return repeats.find(pieces)
+        return None, columns.concatenate(pieces)

@@ -72,8 +72,8 @@ def sort(
 
 def _distinct(keys: Array) -> tuple[Numbers, Numbers, Numbers]:
     """Numbers the distinct keys: each row's code, the codes by key, and each code's first row."""
-    if repeats.are_common(keys):
-        codes, distinct = repeats.find(keys)
+    if repeats.are_common([keys]):
+        codes, distinct = repeats.find([keys])
         return codes, _argsort(distinct)[0], repeats.first_rows(codes)
     order, is_new = _argsort(keys)
     codes = np.empty(len(keys), np.int32)
@@ -167,8 +167,13 @@ def _by_value(by_row: Numbers, pile: Pile) -> Numbers:
 def _cuts_by_size(
     pile: Pile, first_rows: Numbers, value_order: Numbers, starts: Numbers, block_bytes: int
 ) -> Numbers:
-    sizes = np.broadcast_to(columns.row_sizes(pile.values), len(pile.values))[value_order]
-    key_sizes = np.add(columns.row_sizes(pile.sort), columns.row_sizes(pile.keys))
-    sizes[starts[:-1]] += key_sizes[first_rows]
+    key_sizes = np.add(columns.row_sizes(pile.sort), columns.row_sizes(pile.keys))[first_rows]
+    sizes = columns.row_sizes(pile.values)
+    if isinstance(sizes, int):  # which needs no array as long as the values
+        before = arrays.offsets_for(key_sizes) + starts * sizes
+        marks = np.arange(block_bytes, before[-1], block_bytes)
+        return np.ceil(np.interp(marks, before, starts)).astype(np.int64)
+    sizes = sizes[value_order]
+    sizes[starts[:-1]] += key_sizes
     np.cumsum(sizes, out=sizes)
     return np.searchsorted(sizes, np.arange(block_bytes, sizes[-1], block_bytes)) + 1
