@@ -32,20 +32,23 @@ class Result:
 
 
 def without_stragglers(case: Case, earlier: list[tuple[Case, dict[str, Result]]]) -> Case:
-    """At the largest size, leave out the peers that were far behind the fastest at the middle one.
+    """At the largest size, leave out the peers that were far behind at the middle one.
 
-    Start-up will count for little, so each is judged by its time less that at the smallest size.
+    A peer must be so both outright and once its start-up counts for less. The likeliest go first.
     """
     by_size = {other.size: results for other, results in earlier if other.job == case.job}
     small, middle = (by_size.get(size, {}) for size in SIZES[:2])
     if case.size < SIZES[2] or not all(name in small and name in middle for name in PYTHON_PEERS):
         return case
-    working = {
-        name: math.inf if middle[name].stopped else middle[name].seconds - small[name].seconds
-        for name in PYTHON_PEERS
-    }
-    most = FAR_BEHIND * min(working.values())
-    return replace(case, rivals={k: v for k, v in case.rivals.items() if working.get(k, 0) <= most})
+    taken = {n: math.inf if middle[n].stopped else middle[n].seconds for n in PYTHON_PEERS}
+    likely = {n: taken[n] + 9 * (taken[n] - small[n].seconds) for n in PYTHON_PEERS}
+    kept = [
+        name
+        for name in sorted(likely, key=likely.get)
+        if any(times[name] <= FAR_BEHIND * min(times.values()) for times in (taken, likely))
+    ]
+    kept += [name for name in case.rivals if name not in PYTHON_PEERS]
+    return replace(case, rivals={name: case.rivals[name] for name in kept})
 
 
 def race(case: Case, source: Path, venue: Machine, rounds: int, limit: float) -> Iterator[Result]:
@@ -57,15 +60,17 @@ def race(case: Case, source: Path, venue: Machine, rounds: int, limit: float) ->
         yield own
         if own.failure:
             return
+        longest = max(SHORTEST_LIMIT, limit * own.seconds)
         for rival in list(remaining):
             # Most of the floor's run is off its clock, so a limit would say nothing about it.
-            seconds = 0 if label(rival) == "floor" else max(SHORTEST_LIMIT, limit * own.seconds)
-            result = run(case, rival, placed, venue, seconds)
+            result = run(case, rival, placed, venue, 0 if label(rival) == "floor" else longest)
             if result.digest and result.digest != own.digest:
                 counts = f"{result.digest[0]} records against {own.digest[0]}"
                 result = replace(result, failure=f"its output differs from Happy's ({counts})")
             if result.stopped or result.failure:
                 remaining.remove(rival)
+            elif case.size >= SIZES[2] and rival in PYTHON_PEERS:
+                longest = result.seconds  # only the fastest bears on the target
             yield result
 
 

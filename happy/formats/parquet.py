@@ -49,12 +49,13 @@ def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:
     held: list[Any] = []
     start = end = size = 0
     for first, batch, position in _batches(split, _ARROW_PIECE_BYTES):
-        if held and (size + batch.nbytes > _ARROW_BATCH_BYTES or _has_dictionary(batch.schema)):
+        cost = max(batch.nbytes, 8 * len(batch))  # flags take next to nothing until they are used
+        if held and (size + cost > _ARROW_BATCH_BYTES or _has_dictionary(batch.schema)):
             yield ArrowBatch(_joined(held), _place(start, 0), end)
         if not held:
             start, size = first, 0
         held.append(batch)
-        end, size = position, size + batch.nbytes
+        end, size = position, size + cost
     if held:
         yield ArrowBatch(_joined(held), _place(start, 0), end)
 

@@ -116,12 +116,9 @@ class Container(Shape):
         return tuples
 
     def widened(self, other: Shape) -> Shape | None:
-        if not isinstance(other, Container) or (self.kind, self._names) != (
-            other.kind,
-            other._names,
-        ):
+        if not isinstance(other, Container) or other.kind is not self.kind:
             return None
-        parts = widened_each(self._parts, other._parts)
+        parts = widened_each(self._parts, other._parts) if other._names == self._names else None
         if not parts or sum(part.kind is None for part in parts) > _MOST_MIXED_PARTS:
             return None
         return Container(self.kind, self._names, parts)
