@@ -116,7 +116,7 @@ def first_line_start(stream: BinaryIO, start: int, end: int) -> int:
 def find_lines(block: bytes) -> Spans:
     codes = np.frombuffer(block, np.uint8)
     is_end = codes == _LF
-    has_cr = b"\r" in block
+    has_cr = _CR in block
     if has_cr:
         is_end |= (codes == _CR) & ~np.append(is_end[1:], False)
     [ends] = is_end.nonzero()
@@ -142,6 +142,8 @@ def _encoded(lines: Lines, reject: Reject) -> Iterator[LineSpans]:
 
 def _through_line_end(stream: BinaryIO, block: bytes, offset: int, file: InputFile) -> bytes:
     """Extend `block`, which starts at `offset`, to the end of the line that it stops in."""
+    if block[-1] == _LF:
+        return block
     pieces = [block]
     line_start = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
     length = len(block) - line_start
@@ -164,7 +166,7 @@ def _decode(
 
     # "utf-8-sig" would drop U+FEFF wherever a block happened to start.
     encoding = codecs.lookup(file.settings.encoding).name.removesuffix("-sig")
-    if b"\r" in block:
+    if _CR in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         texts = block.decode(encoding, file.settings.errors).split("\n")

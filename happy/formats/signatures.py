@@ -41,6 +41,7 @@ _ENCODING_OF_BOM = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
+_BOM = re.compile(b"|".join(_ENCODING_OF_BOM))
 _SIGNATURES = [*_COMPRESSED, *_FOREIGN]
 _SIGNATURE = re.compile(b"|".join(b"(%s)" % pattern for pattern in _SIGNATURES), re.DOTALL)
 _OTHERWISE = 'To open such files in the job itself, set inputformat = "path".'
@@ -100,12 +101,11 @@ def _is_block_framed(head: bytes) -> bool:
 
 
 def _other_encoding(head: bytes, settings: ReadSettings) -> str | None:
-    name = codecs.lookup(settings.encoding).name
-    for mark, encoding in _ENCODING_OF_BOM.items():
-        if head.startswith(mark):
-            fits = head[: len(mark)].decode(name, "replace") in ("", "\ufeff")
-            return None if name.startswith(encoding) and fits else encoding
-    if settings.ascii_line_ends and len(head) >= 4 and b"\0" in head:
+    if mark := _BOM.match(head):
+        name, encoding = codecs.lookup(settings.encoding).name, _ENCODING_OF_BOM[mark[0]]
+        fits = mark[0].decode(name, "replace") in ("", "\ufeff")
+        return None if name.startswith(encoding) and fits else encoding
+    if 0 in head and len(head) >= 4 and settings.ascii_line_ends:
         # With no BOM, a wide encoding shows in that it makes the zeros into ordinary characters.
         for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
             text = head.decode(encoding, "replace")

@@ -24,21 +24,21 @@ def run(job: Any, attempt: Attempt, ports: Ports | None = None) -> None:
 def _map_all(job: Any, attempt: Attempt, task: TaskHandle) -> None:
     total = sum(split.end - split.start for split in attempt.task.splits) or 1
     call_hook(job, "mapconfig", task)
+    name = "mapbatch" if getattr(job, "mapbatch", None) else "map"
     for split in attempt.task.splits:
-        _map_split(job, split, attempt, task, total)
+        _map_split(getattr(job, name), name, split, task, total)
         attempt.report.bytes_in += split.end - split.start
         attempt.progress(attempt.report.bytes_in / total)
     task._file, task._place = None, str
     call_hook(job, "mapclose", task)
 
 
-def _map_split(job: Any, split: Split, attempt: Attempt, task: TaskHandle, total: int) -> None:
+def _map_split(method: Any, name: str, split: Split, task: TaskHandle, total: int) -> None:
+    attempt = task._attempt
     records = Records(
         split, task._ports, lambda read: attempt.progress((attempt.report.bytes_in + read) / total)
     )
     task._file, task._place = split.file, lambda: records.place()
-    name = "mapbatch" if getattr(job, "mapbatch", None) else "map"
-    method = getattr(job, name)
     try:
         for given in records.arrow_batches() if name == "mapbatch" else [records.pairs()]:
             if (returned := method(given, task)) is not None:

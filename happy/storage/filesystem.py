@@ -1,6 +1,7 @@
 """What Happy needs from a file system."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +12,13 @@ class Entry(NamedTuple):
     kind: Literal["file", "folder", "other"]
     size: int = 0
     version: int | str = 0
+
+
+def read_up_to(size: int, read: Callable[[int], bytes]) -> bytes:
+    data = b""
+    while len(data) < size and (more := read(size - len(data))):
+        data += more
+    return data
 
 
 class FileSystem(ABC):
@@ -49,10 +57,7 @@ class FileSystem(ABC):
 
     def head(self, path: str, size: int) -> bytes:
         with closing(self.open(path)) as file:
-            data = b""
-            while len(data) < size and (more := file.read(size - len(data))):
-                data += more
-            return data
+            return read_up_to(size, file.read)
 
     def is_private(self, path: str) -> bool:
         """Whether only the user can get at the folder, as far as the file system can say."""

@@ -5,8 +5,9 @@ import io
 import os
 import shutil
 import stat
+from functools import partial
 
-from happy.storage.filesystem import Entry, FileSystem
+from happy.storage.filesystem import Entry, FileSystem, read_up_to
 
 
 class LocalDisk(FileSystem):
@@ -29,6 +30,13 @@ class LocalDisk(FileSystem):
 
     def open(self, path: str) -> io.FileIO:
         return io.FileIO(path)
+
+    def head(self, path: str, size: int) -> bytes:
+        descriptor = os.open(path, os.O_RDONLY)  # a file object takes longer than a small read
+        try:
+            return read_up_to(size, partial(os.read, descriptor))
+        finally:
+            os.close(descriptor)
 
     def create(self, path: str) -> io.FileIO:
         return io.FileIO(path, "x")

@@ -33,7 +33,9 @@ class Location:
         return self.root + self.path
 
     def __truediv__(self, name: str) -> "Location":
-        return self._at(posixpath.join(self.path, name))
+        if name.startswith("/") or self.path[-1:] in ("", "/"):
+            return self._at(posixpath.join(self.path, name))
+        return self._at(f"{self.path}/{name}")  # the same, but a listing does this for each file
 
     @property
     def name(self) -> str:
