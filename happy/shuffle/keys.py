@@ -16,6 +16,7 @@ import enum
 import math
 import struct
 import sys
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
@@ -47,9 +48,10 @@ def plain(key: Any) -> Any:
     if isinstance(key, np.generic):
         if key.dtype.kind == "M" and not isinstance(key.item(), date):
             # NumPy gives a bare integer for times that are finer or further off than Python's.
-            coarser = key.astype("datetime64[us]")
-            if coarser == key and isinstance(coarser.item(), date):
-                return coarser.item()
+            with suppress(OverflowError):
+                coarser = key.astype("datetime64[us]")
+                if coarser == key and isinstance(coarser.item(), date):
+                    return coarser.item()
         elif key.dtype.kind != "m" and not isinstance(key.item(), np.generic):
             return plain(key.item())
     raise DataError(f"{brief(key)} can't be a key: {_advice(key)}.")

@@ -107,7 +107,7 @@ COLUMNS = [
     (pa.array([None, "a"] * 40).dictionary_encode(), [None, "a"] * 40),
     (pa.array([None] * 80, pa.int8()), [None] * 80),
 ]
-RECORDS = [{"n": 1, "at": None}, None, {"n": None, "at": MOMENTS[0]}, {"n": 2, "at": None}] * 20
+RECORDS = [{"at": None, "n": 1}, None, {"at": MOMENTS[0], "n": None}, {"at": None, "n": 2}] * 20
 
 
 def collected(collect, **parameters):
