@@ -24,8 +24,7 @@ def open_writer(attempt: Attempt) -> Collect:
     stream = attempt.closing.enter_context(attempt.report.handover.create())
 
     def write(keys: Array, values: Array) -> None:
-        if len(values) < len(keys):
-            values = columns.repeat(values, len(keys))
+        values = columns.spread(values, len(keys))
         write_frame(stream, pa.RecordBatch.from_arrays([keys, values], ["keys", "values"]))
         if not attempt.step.output:
             attempt.report.records_out += len(keys)

@@ -3,7 +3,7 @@
 A column stands for the same items as `formats.fromarrow.values` would give.
 """
 
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -69,7 +69,7 @@ def _moments(items: Array) -> Array | None:
     microseconds = ticks // 1000 if items.type.unit == "ns" else ticks * (10**6 // per_second)
     if not items.type.tz:
         return arrays.wrap(microseconds, moments.NAIVE)
-    epoch = columns.from_scalars([moments.EPOCH.replace(tzinfo=UTC)])
+    epoch = columns.from_scalars([moments.UTC_EPOCH])
     _, *offset_and_zone = columns.repeat(epoch, len(items)).flatten()
     fields = [arrays.wrap(microseconds), *offset_and_zone]
     return pa.StructArray.from_arrays(fields, type=moments.AWARE)

@@ -39,8 +39,8 @@ class Collector(Gatherer):
         self._release()
 
     def _hold(self, keys: Array, values: Array) -> None:
-        if len(values) < len(keys) and self._ordering.secondary:
-            values = columns.repeat(values, len(keys))
+        if self._ordering.secondary:
+            values = columns.spread(values, len(keys))
         if len(values) == len(keys):
             if self._constant is not None:
                 self._release()

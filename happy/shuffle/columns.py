@@ -201,6 +201,11 @@ def repeat(column: Array, count: int) -> Array:
     return arrays.take(column, np.zeros(count, np.int64))
 
 
+def spread(values: Array, count: int) -> Array:
+    """A row for each of `count` keys, from a column that may have one row to stand for all."""
+    return repeat(values, count) if len(values) < count else values
+
+
 def row_sizes(column: Array) -> Numbers | int:
     """The bytes that each row takes."""
     if unions.is_union(column):

@@ -26,7 +26,7 @@ LIST, DICT, ARRAY, OBJECT = "list", "dict", "array", "object"
 Decode = Callable[[Array], list[Any]]
 
 
-def wrap(contents: Array, way: str, detail: object = None) -> Array:
+def wrap(contents: Array, way: str, detail: object) -> Array:
     """`detail` is a list's length, a dict's keys, an array's type and shape, or a trailer."""
     return pa.StructArray.from_arrays([contents], [f"{way} {pickle.dumps(detail).hex()}"])
 

@@ -223,7 +223,7 @@ class Gatherer:
                 raise _clash()
             if len(rows):
                 *keys, values = case.take(len(rows), case.sides)
-                values = columns.repeat(values, len(rows)) if len(values) < len(rows) else values
+                values = columns.spread(values, len(rows))
                 strands.append([Strand(column, rows) for column in (*keys, values)])
         if largest.is_opaque:  # the like of it that have shapes are too few to be worth a union
             kept = [case for case in self._cases if case is largest or case.kinds != largest.kinds]
