@@ -49,12 +49,13 @@ class HappyJob(parameters.JobParameters):
         for key, value in records:
             collect(key, value)
 
-    def run(self, engine: str | None = None) -> "Results":
+    def run(self, engine: str | None = None, *, optimize: bool | None = None) -> "Results":
         """Run the job, and return what its tasks put in `happy.results`.
 
         `engine` chooses the engine as `HAPPY_ENGINE` does, and comes before it.
+        `optimize=False` turns the optimizer off, as `HAPPY_OPTIMIZE=0` does.
         """
-        return run_job(self, engine)
+        return run_job(self, engine, optimize=optimize)
 
     @classmethod
     def main(
@@ -93,7 +94,12 @@ class HappyJob(parameters.JobParameters):
             return parameters.default(self, name)
 
 
-def run_job(job: HappyJob, engine: str | None, receive: "Receive | None" = None) -> "Results":
+def run_job(
+    job: HappyJob,
+    engine: str | None,
+    receive: "Receive | None" = None,
+    optimize: bool | None = None,
+) -> "Results":
     """Run the job, and give its pairs to `receive` if there is one."""
     with ExitStack() as cleanup:
         with context.inline_task_lock:
@@ -110,7 +116,7 @@ def run_job(job: HappyJob, engine: str | None, receive: "Receive | None" = None)
         packages = [name for each in steps.settings for name in each["packages"]]
         options = EngineOptions(choice, settings["workers"], settings["python"], packages, launcher)
         try:
-            return running.run(steps, options, receive)
+            return running.run(steps, options, receive, optimize)
         except JobError as error:
             # The task's traceback is in the message, and the client's frames would bury it.
             raise error.with_traceback(None) from None

@@ -10,7 +10,7 @@ from functools import partial
 from happy.engines.choice import EngineOptions
 from happy.engines.worker import preloading
 from happy.engines.worker.environment import link_includes
-from happy.errors import file_error
+from happy.errors import ParameterError, brief, file_error
 from happy.formats.reading import InputFile
 from happy.formats.writing import WriteSettings
 from happy.jobs.chain import Chain
@@ -29,7 +29,13 @@ from happy.util.pickling import Pickles
 Receive = Callable[[list[InputFile], Pickles, WriteSettings], None]
 
 
-def run(chain: Chain, options: EngineOptions, receive: Receive | None = None) -> Results:
+def run(
+    chain: Chain,
+    options: EngineOptions,
+    receive: Receive | None = None,
+    optimize: bool | None = None,
+) -> Results:
+    optimize = _wants_optimizer(optimize)
     for entry in context.path_entries():
         if not os.path.exists(entry):
             message = f"happy.path (HAPPY_PATH) has {entry}, which does not exist."
@@ -52,6 +58,7 @@ def run(chain: Chain, options: EngineOptions, receive: Receive | None = None) ->
         choice.hadoop_settings,
         list(map(str, sys.argv)),
         profile=history.wants_profiles(),
+        optimize=optimize,
         modules=preloading.for_steps(steps, jobs),
     )
     planners = [
@@ -82,3 +89,13 @@ def run(chain: Chain, options: EngineOptions, receive: Receive | None = None) ->
             )
             receive(inputs.handed_over[last.number], capture.pickles, rows)
         return results
+
+
+def _wants_optimizer(optimize: bool | None) -> bool:
+    if optimize is None:
+        if (setting := os.environ.get("HAPPY_OPTIMIZE") or "1") not in ("0", "1"):
+            raise ParameterError(f"HAPPY_OPTIMIZE must be 0 or 1, not {brief(setting)}.")
+        return setting == "1"
+    if type(optimize) is not bool:
+        raise ParameterError(f"optimize must be True or False, not {brief(optimize)}.")
+    return optimize

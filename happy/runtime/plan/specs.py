@@ -85,6 +85,7 @@ class RunContext:
     argv: list[str]
     reaches_client_disk: bool = True
     profile: bool = False
+    optimize: bool = False
     # Those of Happy's own modules that tasks are likely to import.
     modules: list[str] = field(default_factory=list)
 

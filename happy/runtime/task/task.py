@@ -73,6 +73,10 @@ class Task:
             shuffle = self._shuffle if self._gate.is_open else None
             batches.collect_all(keys, values, self.collect, shuffle)
 
+    def _write_columns(self, keys: Any, values: Any) -> bool:
+        """Write Arrow arrays to the output as `collect` would their items: all, or else none."""
+        return False
+
     def threaded(
         self, function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int = 16
     ) -> Iterator[_Result]:

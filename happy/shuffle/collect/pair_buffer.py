@@ -159,6 +159,10 @@ class PairBuffer:
     def flush(self) -> None:
         self._end_batch()
 
+    def waiting(self) -> int:
+        """How many pairs have been collected but not yet emitted."""
+        return sum(map(len, self._cases))
+
     def _compile(self) -> Callable[..., None]:
         arguments = ", ".join(self._parameters)
         # The newest case is tried first, since it may cover older ones. Opaque cases are tried
