@@ -2,8 +2,6 @@
 
 import argparse
 import compileall
-import dataclasses
-import json
 import os
 import re
 import sys
@@ -12,6 +10,7 @@ from pathlib import Path
 
 import happy.log
 from benchmarks import chart, commands, data, race, report, suites, venues
+from benchmarks.results import History, Result, summarise
 from tests.cluster.cache import cache_folder
 
 
@@ -35,6 +34,8 @@ def _options() -> argparse.Namespace:
     add("--peers", type=_names, metavar="PEER,...", help="run only these rivals, or none")
     add("--repeat", type=int, default=1, metavar="N", help="take the median of N runs")
     add("--limit", type=float, default=12, help="stop a peer at this many times Happy's time")
+    add("--finish", action="store_true", help="let a peer run on when it is behind another")
+    add("--reuse", action="store_true", help="take unchanged rivals' timings from the results")
     add("--prepare", action="store_true", help="only make the inputs, for a later run")
     add("--seed", type=int, default=1)
     add("--results", type=Path, metavar="FILE", help="the JSON lines file that runs are added to")
@@ -47,7 +48,7 @@ def _options() -> argparse.Namespace:
     for kind, given, known in [
         ("suite", options.suites, suites.SUITES),
         ("job", options.only, {case.job for case in cases}),
-        ("peer", options.peers or [], {"none", *rivals}),
+        ("peer", options.peers or [], {"none", "unoptimized", *rivals}),
     ]:
         if unknown := [name for name in given if name not in known]:
             parser.error(f"no {kind} {unknown[0]!r} here: choose from {', '.join(sorted(known))}")
@@ -64,19 +65,20 @@ def _warm_up(venue: venues.Machine, seed: int) -> None:
     race.run(case, case.happy, venue.place(_input(case, seed)), venue)
 
 
-def _run_case(suite, case, venue, options, started) -> dict[str, race.Result]:
+def _run_case(suite, case, venue, options, history, started) -> dict[str, Result]:
     source, size, results = _input(case, options.seed), case.size * case.times, []
-    for result in race.race(case, source, venue, options.repeat, options.limit):
+    rules = race.Rules(options.repeat, options.limit, options.finish, options.reuse)
+    about = {"run": started, "suite": suite, "job": case.job, "size": size}
+    for result in race.race(suite, case, source, venue, rules, history):
         results.append(result)
-        record = {"run": started, "suite": suite, "job": case.job, "size": size}
-        record |= {"seed": options.seed, "cores": commands.CORES, **dataclasses.asdict(result)}
-        with open(options.results, "a") as file:
-            print(json.dumps(record), file=file)
-        outcome = f"{'more than ' * result.stopped}{result.seconds:.2f} s"
+        history.add(result, **about, seed=options.seed, cores=commands.CORES)
+        outcome = (
+            f"{'more than ' * result.stopped}{result.seconds:.2f} s{', reused' * result.reused}"
+        )
         outcome = f"FAILED: {result.failure}" if result.failure else outcome
         name = f"{case.job}, {report.size_text(size)}, {result.contestant}"
         print(f"{name}: {outcome}", file=sys.stderr)
-    return race.summarise(results)
+    return summarise(results)
 
 
 def main() -> int:
@@ -85,7 +87,7 @@ def main() -> int:
     happy.log.setLevel("warn")
     for folder in (Path(happy.__file__).parent, commands.SCRIPTS):
         compileall.compile_dir(folder, quiet=2)  # as pip did for the peers
-    failed, raced = False, []
+    failed, raced, history = False, [], History(options.results)
     for suite in options.suites:
         cases, rows = suites.select(suite, options.size, options.only, options.peers), []
         for case in cases:
@@ -98,8 +100,7 @@ def main() -> int:
                 _warm_up(venue, options.seed)
             try:
                 for case in cases:
-                    case = race.without_stragglers(case, rows) if not options.peers else case
-                    rows.append((case, _run_case(suite, case, venue, options, started)))
+                    rows.append((case, _run_case(suite, case, venue, options, history, started)))
             finally:  # an interrupted suite still shows what it has
                 print(report.table(suite, rows), flush=True)
         failed |= any(result.failure for _, results in rows for result in results.values())

@@ -1,10 +1,10 @@
 """The recorded core results as a small SVG bar chart."""
 
-import json
 import statistics
 from pathlib import Path
 
 from benchmarks.report import size_text
+from benchmarks.results import History
 from benchmarks.suites import MB
 
 SIZE = 100 * MB
@@ -22,7 +22,7 @@ WIDTH, LEFT, LONGEST, TOP, BAR, GAP = 640, 56, 490, 40, 14, 12
 def _latest(results: Path) -> dict[str, list[dict]]:
     """For each job, the records of the latest run in which every series has a sound result."""
     runs: dict[tuple[str, str], list[dict]] = {}
-    for record in map(json.loads, results.read_text().splitlines() if results.exists() else []):
+    for record in History(results).records:
         if (record["suite"], record["size"]) == ("core", SIZE) and record["contestant"] in SERIES:
             runs.setdefault((record["job"], record["run"]), []).append(record)
     return {

@@ -69,8 +69,9 @@ COMMANDS = {
     "one-worker": _script("happy_jobs.py", "workers=1"),
     "happy/yarn": _script("happy_jobs.py", f"reducetasks={YARN_REDUCERS}"),
     "happy/formats": _script("happy_formats.py"),
-    "floor": _script("floor_jobs.py"),
-    "floor/formats": _script("floor_formats.py"),
+    "happy/public": _script("happy_public.py"),
+    "happy/unoptimized": _happy,
+    "collect/unoptimized": lambda job, *paths: _happy("collect", *paths),
     "dask": _script("dask_jobs.py"),
     "dask/formats": _script("dask_formats.py"),
     "spark": _script("spark_jobs.py"),
@@ -86,3 +87,12 @@ COMMANDS = {
     "localjobrunner": _localjobrunner,
     "pipeline": _pipeline,
 }
+
+
+def command(contestant: str, job: str, source: Path | str, target: Path | str) -> list:
+    """The contestant `unoptimized/NAME` has the command of NAME."""
+    return COMMANDS[contestant.removeprefix("unoptimized/")](job, source, target)
+
+
+def variables(contestant: str) -> dict[str, str]:
+    return {"HAPPY_OPTIMIZE": "0"} if "unoptimized" in contestant.split("/") else {}

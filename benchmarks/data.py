@@ -1,8 +1,11 @@
 """Inputs on disk, made once for each seed and size. A size counts the bytes as plain text."""
 
+import bz2
+import gzip
 import lzma
 import shutil
 import zlib
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -17,6 +20,8 @@ from benchmarks import tables
 CHUNK_ROWS = 250_000
 PARTS = 8  # of an input that is stored as anything but plain text
 SMALL_FILES = 10_000
+# One stream in one file, as the commands gzip and bzip2 write by default.
+_ONE_FILE = {"gz": partial(gzip.open, compresslevel=6), "bz2": bz2.open}
 
 
 def prepare(cache: Path, name: str, size: int, seed: int) -> Path:
@@ -39,6 +44,12 @@ def prepare(cache: Path, name: str, size: int, seed: int) -> Path:
     elif storage == "files":
         for number, share in enumerate(_shares(prepare(cache, table, size, seed), SMALL_FILES)):
             (unfinished / f"part-{number:05}").write_bytes(share)
+    elif storage in _ONE_FILE:
+        with (
+            open(prepare(cache, table, size, seed) / "part-00000", "rb") as text,
+            _ONE_FILE[storage](unfinished / f"part-00000.{storage}", "wb") as file,
+        ):
+            shutil.copyfileobj(text, file)
     elif storage == "xz":  # which Happy does not write
         for number, share in enumerate(_shares(prepare(cache, table, size, seed), PARTS)):
             (unfinished / f"part-{number:05}.xz").write_bytes(lzma.compress(share, preset=1))

@@ -51,7 +51,7 @@ def measure(prepare, size: int) -> tuple[float, int]:
         arguments = prepare(size, Path(folder))
         command = [sys.executable, "-P", STOPWATCH, "0", sys.executable, *arguments]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
-    seconds, peak_bytes, _, status = json.loads(done.stdout)
+    seconds, peak_bytes, _, status, _ = json.loads(done.stdout)
     if status:
         sys.exit(done.stderr)
     return seconds, peak_bytes

@@ -2,7 +2,6 @@
 
 import json
 import math
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,91 +10,96 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import happy
-from benchmarks import digest
-from benchmarks.commands import COMMANDS
-from benchmarks.suites import PYTHON_PEERS, SIZES, Case, label
+from benchmarks import commands, digest, fingerprint
+from benchmarks.results import History, Result
+from benchmarks.suites import PYTHON_PEERS, Case, label
 from benchmarks.venues import Machine
 
 STOPWATCH = Path(__file__).with_name("stopwatch.py")
 SHORTEST_LIMIT = 20
-FAR_BEHIND = 1.5
 
 
 @dataclass(frozen=True)
-class Result:
-    contestant: str
-    seconds: float
-    peak_bytes: int
-    stopped: bool = False  # so it would have taken more than `seconds`
-    failure: str = ""
-    digest: tuple[int, int] | None = None
+class Rules:
+    rounds: int = 1
+    limit: float = 12  # a rival is stopped at this many times Happy's time
+    finish: bool = False  # a peer runs on when it is already behind another
+    reuse: bool = False
 
 
-def without_stragglers(case: Case, earlier: list[tuple[Case, dict[str, Result]]]) -> Case:
-    """At the largest size, leave out the peers that were far behind at the middle one.
+def running_order(suite: str, case: Case, history: History) -> list[str]:
+    """The peers by their times at the next smaller size, then the other rivals."""
 
-    A peer must be so both outright and once its start-up counts for less. The likeliest go first.
-    """
-    by_size = {other.size: results for other, results in earlier if other.job == case.job}
-    small, middle = (by_size.get(size, {}) for size in SIZES[:2])
-    if case.size < SIZES[2] or not all(name in small and name in middle for name in PYTHON_PEERS):
-        return case
-    taken = {n: math.inf if middle[n].stopped else middle[n].seconds for n in PYTHON_PEERS}
-    likely = {n: taken[n] + 9 * (taken[n] - small[n].seconds) for n in PYTHON_PEERS}
-    kept = [
-        name
-        for name in sorted(likely, key=likely.get)
-        if any(times[name] <= FAR_BEHIND * min(times.values()) for times in (taken, likely))
-    ]
-    kept += [name for name in case.rivals if name not in PYTHON_PEERS]
-    return replace(case, rivals={name: case.rivals[name] for name in kept})
+    def rank(rival: str) -> tuple[float, bool]:
+        earlier = history.at_smaller_size(suite, case.job, case.size, rival)
+        return earlier.rank if earlier and rival in PYTHON_PEERS else (math.inf, True)
+
+    return sorted(case.rivals, key=rank)
 
 
-def race(case: Case, source: Path, venue: Machine, rounds: int, limit: float) -> Iterator[Result]:
+def race(
+    suite: str, case: Case, source: Path, venue: Machine, rules: Rules, history: History
+) -> Iterator[Result]:
     """Every run's result, as soon as it is known. Contestants alternate, Happy first."""
-    placed = venue.place(source)
-    remaining = list(case.rivals)
-    for _ in range(max(rounds, case.rounds)):
+    placed, remaining = venue.place(source), running_order(suite, case, history)
+    fingerprints = {rival: fingerprint.of(rival, case.job, source) for rival in remaining}
+    known = {rival: history.reusable(fingerprints[rival]) for rival in remaining if rules.reuse}
+    # A recorded finish costs nothing, and may cut the others short.
+    remaining.sort(key=lambda rival: not known.get(rival) or known[rival].stopped)
+    best_reused = math.inf
+    for _ in range(max(rules.rounds, case.rounds)):
         own = run(case, case.happy, placed, venue)
         yield own
         if own.failure:
             return
-        longest = max(SHORTEST_LIMIT, limit * own.seconds)
-        for rival in list(remaining):
-            # Most of the floor's run is off its clock, so a limit would say nothing about it.
-            result = run(case, rival, placed, venue, 0 if label(rival) == "floor" else longest)
-            if result.digest and result.digest != own.digest:
-                counts = f"{result.digest[0]} records against {own.digest[0]}"
-                result = replace(result, failure=f"its output differs from Happy's ({counts})")
-            if result.stopped or result.failure:
-                remaining.remove(rival)
-            elif case.size >= SIZES[2] and rival in PYTHON_PEERS:
-                longest = result.seconds  # only the fastest bears on the target
+        longest, best, again = max(SHORTEST_LIMIT, rules.limit * own.seconds), best_reused, {}
+        for rival in remaining:
+            cut_short = rival in PYTHON_PEERS and not rules.finish
+            limit = min(longest, best) if cut_short else longest
+            result = known.pop(rival, None)
+            if not result or (result.stopped and result.seconds < limit):
+                result = run(case, rival, placed, venue, limit)
+            result = _compared(replace(result, fingerprint=fingerprints[rival]), own)
             yield result
+            if result.stopped or result.failure:
+                continue
+            if cut_short:
+                best = min(best, result.seconds)
+            if not result.reused:
+                again[rival] = result.seconds
+            elif cut_short:
+                best_reused = min(best_reused, result.seconds)
+        remaining = sorted(again, key=again.get)
+
+
+def _compared(result: Result, own: Result) -> Result:
+    if not result.digest or result.digest == own.digest:
+        return result
+    counts = f"{result.digest[0]} records against {own.digest[0]}"
+    return replace(result, failure=f"its output differs from Happy's ({counts})")
 
 
 def run(case: Case, contestant: str, source: Path | str, venue: Machine, limit: float = 0):
     with tempfile.TemporaryDirectory(prefix="happy-benchmark-") as scratch:
         output, log = Path(scratch, "output"), Path(scratch, "log")
         target = venue.target(output)
-        command = COMMANDS[contestant](case.job, source, target)
+        command = commands.command(contestant, case.job, source, target)
+        variables = commands.variables(contestant) | {"TMPDIR": scratch}
         with open(log, "wb") as errors:
             timing = subprocess.check_output(
                 [sys.executable, "-P", STOPWATCH, str(limit), *command],
-                env=venue.environment(contestant) | {"TMPDIR": scratch},
+                env=venue.environment(contestant) | variables,
                 cwd=scratch,
                 stderr=errors,
             )
         printed = log.read_text(errors="replace")
         venue.settle(printed)
-        seconds, peak_bytes, stopped, status = json.loads(timing)
-        result = Result(label(contestant), seconds, peak_bytes, stopped)
+        seconds, peak_bytes, stopped, status, cpu_seconds = json.loads(timing)
+        result = Result(label(contestant), seconds, peak_bytes, stopped, cpu_seconds=cpu_seconds)
         if stopped:
             return result
         if status:
             return replace(result, failure=f"it exited with {status}:\n{printed[-3000:]}")
-        if result.contestant == "floor":
-            result = replace(result, seconds=float((output / "_seconds").read_text()))
         venue.fetch(target, output)
         return _checked(result, output, case.check)
 
@@ -103,23 +107,9 @@ def run(case: Case, contestant: str, source: Path | str, venue: Machine, limit: 
 def _checked(result: Result, output: Path, check: str) -> Result:
     try:
         if check in ("lines", "sorted"):
-            found = digest.of_lines(output, check == "sorted" and result.contestant != "floor")
+            found = digest.of_lines(output, check == "sorted")
         else:
             found = digest.of_records(output, check)
     except (digest.Unsorted, happy.HappyError) as error:
         return replace(result, failure=str(error))
     return replace(result, digest=found, failure="" if found[0] else "its output is empty")
-
-
-def summarise(results: list[Result]) -> dict[str, Result]:
-    """For each contestant its failure, or else its median time and highest peak."""
-    summary = {}
-    for name in dict.fromkeys(result.contestant for result in results):
-        runs = [result for result in results if result.contestant == name]
-        finished = [result for result in runs if not result.stopped] or runs
-        summary[name] = replace(
-            finished[-1],
-            seconds=statistics.median(result.seconds for result in finished),
-            peak_bytes=max(result.peak_bytes for result in finished),
-        )
-    return summary

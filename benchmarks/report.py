@@ -3,7 +3,7 @@
 import statistics
 
 from benchmarks import suites
-from benchmarks.race import Result
+from benchmarks.results import Result
 from benchmarks.suites import MB, Case, label
 
 Row = tuple[Case, dict[str, Result]]
@@ -28,12 +28,12 @@ def _cells(suite: str, case: Case, results: dict[str, Result], rows: list[Row]) 
     cells = {"job": case.job, "input": size_text(case.size * case.times)}
     if own.failure:
         return cells | {"happy": "FAILED"}
-    cells["happy"] = f"{own.seconds:.2f} s"
+    cells["happy"] = _time(own, suite)
     if suite != "yarn":  # there the tasks are not the client's children
         cells["peak"] = f"{own.peak_bytes / MB:.0f} MB"
     targets = {label(name): target for name, target in case.rivals.items()}
-    cells |= {name: _rival(results[name], own, target) for name, target in targets.items()}
-    allowed, fits = _allowed(targets, results), True
+    cells |= {name: _rival(results[name], own, target, suite) for name, target in targets.items()}
+    allowed, fits = _allowed(case, targets, results), True
     if case.times > 1:
         smaller = next(r["happy"] for c, r in rows if (c.job, c.size) == (case.job, case.size))
         growing = smaller.seconds * case.times * suites.GROWTH_ALLOWANCE
@@ -44,39 +44,56 @@ def _cells(suite: str, case: Case, results: dict[str, Result], rows: list[Row]) 
     if any(result.failure for result in results.values()):
         cells["target"] = "FAILED"
     elif allowed:
-        cells["allowed"] = f"{allowed:.2f} s"
+        cells["allowed"] = _seconds(allowed)
         cells["target"] = "met" if fits and own.seconds <= allowed else "missed"
     return cells
 
 
-def _rival(result: Result, own: Result, target: float | None) -> str:
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.{3 if seconds < 1 else 2}f} s"
+
+
+def _time(result: Result, suite: str) -> str:
+    cpu = f", CPU {_seconds(result.cpu_seconds)}" * (suite == "paths")
+    return f"{'more than ' * result.stopped}{_seconds(result.seconds)}{cpu}"
+
+
+def _rival(result: Result, own: Result, target: float | None, suite: str) -> str:
     if result.failure:
         return "FAILED"
-    if result.contestant == "floor":
-        ratio = f"Happy takes {own.seconds / result.seconds:.2f}x"
-        return f"{result.seconds:.2f} s ({ratio}{f', target {1 / target:.1f}x' if target else ''})"
-    ratio = f"{result.seconds / own.seconds:.2f}x{f', target {target:g}x' if target else ''}"
-    return f"{'more than ' * result.stopped}{result.seconds:.2f} s ({ratio})"
+    ratio = f"{result.seconds / own.seconds:.2f}x{f', target {target:.2g}x' if target else ''}"
+    return f"{_time(result, suite)} ({ratio}{', reused' * result.reused})"
 
 
-def _allowed(targets: dict[str, float | None], results: dict[str, Result]) -> float:
-    """The most seconds that meet the target, or 0 if there is none."""
-    limits = {name: results[name].seconds / target for name, target in targets.items() if target}
-    floor = limits.pop("floor", 0)
-    return max(floor, min(limits.values(), default=0))
+def _allowed(case: Case, targets: dict[str, float | None], results: dict[str, Result]) -> float:
+    """The most seconds that meet every target, or 0 if there is none."""
+    limits = [
+        results[name].seconds / target + case.grace.get(name, 0)
+        for name, target in targets.items()
+        if target
+    ]
+    return min(limits, default=0)
 
 
 def means(rows: list[Row]) -> list[str]:
     """A line for each size, on the lead over whichever peer was the fastest on each job."""
-    leads: dict[int, list[float]] = {}
+    by_size: dict[int, list[tuple[str, float, bool]]] = {}
     for case, results in rows:
         peers = [results[name] for name in suites.PYTHON_PEERS if name in results]
         if peers and case.size != suites.ONE_LINE and not any(r.failure for r in results.values()):
-            fastest = min(peer.seconds for peer in peers)
-            leads.setdefault(case.size, []).append(fastest / results["happy"].seconds)
-    return [
-        f"At {size_text(size)}, the geometric mean over {len(ratios)} job(s) is "
-        f"{statistics.geometric_mean(ratios):.2f}x the fastest peer"
-        f"{f' (target {suites.MEAN_TARGET}x)' if size > MB else ''}.\n"
-        for size, ratios in leads.items()
-    ]
+            fastest = min(peers, key=lambda peer: peer.rank)
+            lead = fastest.seconds / results["happy"].seconds
+            by_size.setdefault(case.size, []).append((case.job, lead, fastest.stopped))
+    return [_mean(size, leads) for size, leads in by_size.items()]
+
+
+def _mean(size: int, leads: list[tuple[str, float, bool]]) -> str:
+    mean = statistics.geometric_mean(lead for _, lead, _ in leads)
+    bound = "at least " * any(stopped for _, _, stopped in leads)
+    target = suites.MEAN_TARGETS.get(size)
+    verdict = f" (target {target}x, {'met' if mean >= target else 'missed'})" if target else ""
+    lost = ", ".join(job for job, lead, _ in leads if lead < 1) or "none"
+    return (
+        f"At {size_text(size)}, the geometric mean over {len(leads)} job(s) is {bound}{mean:.2f}x "
+        f"the fastest peer{verdict}. A peer is ahead on {lost}.\n"
+    )

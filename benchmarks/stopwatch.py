@@ -1,4 +1,4 @@
-"""stopwatch.py LIMIT COMMAND...: run a command, and print its time and peak memory as JSON.
+"""stopwatch.py LIMIT COMMAND...: run a command, and print its times and peak memory as JSON.
 
 This is a small process of its own because a child inherits its parent's peak memory. It adopts
 the command's orphans, such as Spark's JVM, so that their memory counts and they are gone before
@@ -42,9 +42,10 @@ def main(limit, command):
     with suppress(ChildProcessError):
         while True:
             os.wait()
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak, cpu_seconds = usage.ru_maxrss * 1024, usage.ru_utime + usage.ru_stime
     stopped = 0 < limit <= seconds
-    print(json.dumps([limit if stopped else seconds, peak, stopped, status]))
+    print(json.dumps([limit if stopped else seconds, peak, stopped, status, cpu_seconds]))
 
 
 if __name__ == "__main__":

@@ -3,13 +3,16 @@
 import sys
 from itertools import chain
 
+import collector
 import dask
 import dask.bag as db
 import logic
-from folds import FOLDS
+from loops import steps_of
 
 # By default the scheduler hands six tasks at a time to one process, while others stand idle.
 dask.config.set(chunksize=1)
+dask.config.set({"multiprocessing.initializer": collector.relax})
+collector.relax()
 
 
 def read(source):
@@ -32,7 +35,7 @@ def count(items_of):
 def folding(name, source):
     """`reduction` with a plain loop is a little quicker than `foldby`, and needs no shuffle."""
     bag = read(source)
-    for fold in FOLDS[name]():
+    for fold in steps_of(name):
         bag = bag.reduction(fold.partial, fold.merged, out_type=db.Bag, split_every=False)
         bag = bag.map_partitions(dict.items)
     return bag.map_partitions(fold.lines)
@@ -64,6 +67,7 @@ def sort(source):
 JOBS = {
     **dict.fromkeys(["words", "oneline", "nonascii", "combiner"], count(logic.words_of)),
     **dict.fromkeys(["logs", "gzip", "smallfiles"], count(logic.pages_of)),
+    "stopwords": count(logic.content_words_of),
     "maponly": lambda source: read(source).map_partitions(logic.missing_pages),
     "join": join,
     "sort": sort,

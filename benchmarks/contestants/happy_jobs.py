@@ -1,6 +1,7 @@
 """The jobs on Happy, written plainly: happy_jobs.py JOB INPUT OUTPUT [PARAMETER=NUMBER...]"""
 
 import sys
+from itertools import pairwise
 
 import logic
 
@@ -25,13 +26,49 @@ class Sum(happy.HappyJob):
         task.collect(key, sum(values))
 
 
-class CombinedWords(Sum):
+class CollectedWords(Sum):
     def map(self, records, task):
         for _, line in records:
             for word in line.split():
                 task.collect(word, 1)
 
+
+class CombinedWords(CollectedWords):
     combine = Sum.reduce
+
+
+class YieldedSum(happy.HappyJob):
+    def reduce(self, key, values, task):
+        yield key, sum(values)
+
+
+class YieldedWords(YieldedSum):
+    def map(self, records, task):
+        for _, line in records:
+            for word in line.split():
+                yield word, 1
+
+
+class WordPairs(YieldedSum):
+    def map(self, records, task):
+        for _, line in records:
+            for first, second in pairwise(line.split()):
+                yield (first, second), 1
+
+
+class Spending(YieldedSum):
+    def map(self, records, task):
+        for _, row in records:
+            yield row["rider"], row["cents"]
+
+
+class TripRows(happy.HappyJob):
+    reducetasks = 0
+
+    def map(self, records, task):
+        for _, line in records:
+            rider, day, minutes, cents = line.split("\t")
+            yield None, {"rider": rider, "day": day, "minutes": int(minutes), "cents": int(cents)}
 
 
 class Logs(Sum):
@@ -162,6 +199,9 @@ OVER_TEXT = {
     **dict.fromkeys(["words", "oneline", "nonascii"], Words),
     **dict.fromkeys(["logs", "gzip", "smallfiles"], Logs),
     **dict.fromkeys(["sort", "totalorder"], Sort),
+    **dict.fromkeys(["plainwords", "yield", "onegzip", "onebzip2"], YieldedWords),
+    "collect": CollectedWords,
+    "wordpairs": WordPairs,
     "combiner": CombinedWords,
     "maponly": MissingPages,
     "vectorwords": VectorWords,
@@ -169,6 +209,9 @@ OVER_TEXT = {
 OTHERS = {
     "join": lambda at: Join(inputpaths=[f"{at}/users", f"{at}/orders"], inputformat="text"),
     "vectorsum": lambda at: VectorSum(inputpaths=happy.Input(at, columns=["rider", "cents"])),
+    "plainsum": lambda at: Spending(inputpaths=at),
+    "tojsonl": lambda at: TripRows(inputpaths=at, inputformat="text", outputformat="jsonl"),
+    "toparquet": lambda at: TripRows(inputpaths=at, inputformat="text", outputformat="parquet"),
     "secondsort": second_sort,
     "joinjob": join_job,
 }

@@ -6,6 +6,8 @@ functions, to compress and to decompress. Each imports its own library, so none 
 
 import logic
 
+GZIP_WINDOW = 31
+
 
 def _lines(content):
     return content.decode().split("\n")[:-1]
@@ -17,10 +19,6 @@ def _content(lines):
 
 def text(content):
     return _content(filter(logic.is_praise, _lines(content)))
-
-
-def keyvalue(content):
-    return _content(logic.praising_pairs(_lines(content)))
 
 
 def jsonl():
@@ -70,12 +68,12 @@ def parquet():
     )
 
 
-def _isal(window_bits):
+def _gzip():
     from isal import isal_zlib
 
     return (
-        lambda plain: isal_zlib.compress(plain, 1, window_bits),
-        lambda packed: isal_zlib.decompress(packed, window_bits),
+        lambda plain: isal_zlib.compress(plain, 1, GZIP_WINDOW),
+        lambda packed: isal_zlib.decompress(packed, GZIP_WINDOW),
     )
 
 
@@ -97,34 +95,5 @@ def _zstd():
     return lambda plain: zstd.compress(plain, 1), zstd.decompress
 
 
-def _snappy():
-    from cramjam import snappy
-
-    return snappy.compress_raw, lambda packed: bytes(snappy.decompress_raw(packed))
-
-
-def _lz4():
-    from cramjam import lz4
-
-    return lz4.compress_block, lambda packed: bytes(lz4.decompress_block(packed))
-
-
-def _lzo():
-    from lzallright import LZOCompressor
-
-    return LZOCompressor().compress, lambda packed: LZOCompressor.decompress(packed, 1 << 19)
-
-
 ROW_FORMATS = {"jsonl": jsonl, "csv": csv, "parquet": parquet}
-CODECS = {
-    "zlib": lambda: _isal(15),
-    "sequence_zlib": lambda: _isal(15),
-    "gzip": lambda: _isal(31),
-    "bzip2": _bzip2,
-    "xz": _xz,
-    "zstd": _zstd,
-    "snappy": _snappy,
-    "lz4": _lz4,
-    "lzo": _lzo,
-    "lzo_deflate": _lzo,
-}
+CODECS = {"gzip": _gzip, "bzip2": _bzip2, "xz": _xz, "zstd": _zstd}

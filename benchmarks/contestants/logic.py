@@ -3,17 +3,28 @@
 import json
 import os
 import re
-from itertools import chain, islice, pairwise
+from itertools import chain, filterfalse, islice
 
 CORES = len(os.sched_getaffinity(0))
 LARGEST_BLOCK = 64 << 20
 REQUEST = re.compile(r'(\S+) \S+ \S+ \[([^]]+)\] "(\S+) (\S+) [^"]*" (\d+) (\d+)')
+WORD_RE = re.compile(r"[\w']+")
+STOP_WORDS = {
+    *("a", "an", "and", "are", "as", "at", "be", "but", "by", "for", "from", "had", "have", "he"),
+    *("her", "his", "i", "in", "is", "it", "not", "of", "on", "or", "she", "that", "the", "they"),
+    *("this", "to", "was", "we", "were", "which", "with", "you"),
+}
 
 tabbed = "%s\t%s".__mod__
 
 
 def words_of(lines):
     return chain.from_iterable(map(str.split, lines))
+
+
+def content_words_of(lines):
+    words = chain.from_iterable(map(WORD_RE.findall, map(str.lower, in_blocks(lines))))
+    return filterfalse(STOP_WORDS.__contains__, words)
 
 
 def pages_of(lines):
@@ -88,16 +99,6 @@ def block_size(folder):
     size = sum(map(os.path.getsize, files_in(folder)))
     blocks = CORES * -(-size // (CORES * LARGEST_BLOCK))
     return max(size // blocks, 1 << 16)  # rounded up, it would leave Dask a block short
-
-
-def pieces_of(path, size):
-    """The file's (start, end) ranges of about `size` bytes, cut at line ends."""
-    total, cuts = os.path.getsize(path), [0]
-    with open(path, "rb") as file:
-        while cuts[-1] < total:
-            file.seek(cuts[-1] + size)
-            cuts.append(min(total, cuts[-1] + size + len(file.readline())))
-    return list(pairwise(cuts))
 
 
 def in_blocks(lines):

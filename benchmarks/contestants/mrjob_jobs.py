@@ -8,8 +8,10 @@ from collections import Counter
 from functools import reduce
 from glob import glob
 
+import collector
 import logic
 from folds import FOLDS
+from loops import LOOPS, steps_of
 from mrjob.job import MRJob
 from mrjob.protocol import RawValueProtocol, TextProtocol
 from mrjob.step import MRStep
@@ -72,7 +74,7 @@ class Folding(MRJob):
     INTERNAL_PROTOCOL, OUTPUT_PROTOCOL = TextProtocol, RawValueProtocol
 
     def steps(self):
-        folds = FOLDS[NAME]()
+        folds = steps_of(NAME)
         return [self.step(fold, fold is folds[0], fold is folds[-1]) for fold in folds]
 
     def step(self, fold, is_first, is_last):
@@ -144,10 +146,11 @@ def launch(source, target, *options):
 COUNTED = {
     **dict.fromkeys(["words", "nonascii", "combiner"], logic.words_of),
     **dict.fromkeys(["logs", "gzip", "smallfiles"], logic.pages_of),
+    "stopwords": logic.content_words_of,
 }
 JOBS = {
     **dict.fromkeys(COUNTED, Count),
-    **dict.fromkeys(FOLDS, Folding),
+    **dict.fromkeys([*FOLDS, *LOOPS], Folding),
     "combinedwords": CombinedWords,
     "maponly": MissingPages,
     "join": Join,
@@ -155,6 +158,7 @@ JOBS = {
 }
 
 if __name__ == "__main__":
+    collector.relax()
     if "BENCHMARK_JOB" in os.environ:  # mrjob runs this script again as each task
         JOBS[NAME].run()
     else:

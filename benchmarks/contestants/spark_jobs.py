@@ -7,14 +7,17 @@ import sys
 from collections import Counter
 from itertools import groupby
 
+import collector
 import logic
 from folds import FOLDS
 from logic import CORES
+from loops import LOOPS
 from pyspark import SparkConf, SparkContext
 from pyspark.rdd import portable_hash
 
 
 def start():
+    collector.relax()
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["PYTHONPATH"] = os.path.dirname(__file__)
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -23,6 +26,7 @@ def start():
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        "spark.python.daemon.module": "spark_daemon",
         "spark.local.dir": os.getcwd(),
     }
     return SparkContext(f"local[{CORES}]", "benchmark", conf=SparkConf().setAll(settings.items()))
@@ -58,6 +62,14 @@ def folding(name, spark, source):
         first = fold.start or (lambda value: value)
         rdd = pairs.combineByKey(first, fold.add, fold.merge, rdd.getNumPartitions())
     return rdd.mapPartitions(fold.lines)
+
+
+def looping(loop):
+    def job(spark, source):
+        totals = read(spark, source).mapPartitions(lambda lines: loop.partial(lines).items())
+        return totals.reduceByKey(loop.merge, CORES).mapPartitions(loop.lines)
+
+    return job
 
 
 def broadcast_join(spark, source):
@@ -105,6 +117,8 @@ JOBS = {
     **dict.fromkeys(["words", "nonascii", "combiner"], count(logic.words_of)),
     **dict.fromkeys(["logs", "gzip", "smallfiles"], count(logic.pages_of)),
     **dict.fromkeys(["sort", "totalorder"], sort),
+    **{name: looping(loop) for name, loop in LOOPS.items()},
+    "stopwords": count(logic.content_words_of),
     "maponly": lambda spark, source: read(spark, source).mapPartitions(logic.missing_pages),
     "join": broadcast_join,
     "joinjob": join,

@@ -2,6 +2,8 @@
 
 import sys
 
+import collector
+
 
 def words_map(lines, write):
     for line in lines:
@@ -59,6 +61,7 @@ def trips_reduce(lines, write):
 
 
 if __name__ == "__main__":
+    collector.relax()
     # Opened afresh, they are buffered and in UTF-8 whatever the environment says.
     with open(0, encoding="utf-8") as source, open(1, "w", 1 << 16, "utf-8") as sink:
         globals()[sys.argv[1]](source, sink.write)
