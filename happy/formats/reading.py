@@ -74,7 +74,9 @@ class InputFile:
 
     `path` is what the user knows it as; `location` differs when a copy was made for a cluster.
     `content_size` is set for a file that can only be read from its start, such as a compressed
-    one, and that is to be cut all the same. Its splits then count decompressed bytes.
+    one, and that is to be cut all the same. Its splits then count decompressed bytes. For a
+    large file it is an estimate, and the last split runs to the real end.
+    `threads` is how many may decompress the file.
     `partition` has the values of the `name=value` folders between the input's path and the file.
     """
 
@@ -86,6 +88,7 @@ class InputFile:
     input_name: str | None = None
     content_size: int | None = None
     partition: "tuple[Cell, ...]" = field(default=(), compare=False)
+    threads: int = field(default=1, compare=False)
 
     @property
     def extent(self) -> int:

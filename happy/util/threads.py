@@ -1,6 +1,11 @@
-"""Overlaps calls that mostly wait for a file system."""
+"""Overlaps calls that mostly wait for a file system, or that release the GIL.
 
-from collections.abc import Callable, Sequence
+A task does not count these threads as the job's, so they must never run the user's code.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -19,3 +24,28 @@ def each_in_threads(action: Callable[[_Item], _Result], items: Sequence[_Item]) 
         return list(pool.map(action, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map_ahead(
+    action: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
+) -> Iterator[_Result]:
+    """The results in order, with up to `threads` of them made before they are asked for.
+
+    Each call has a thread of its own, so an iterator that is abandoned leaves nothing to stop.
+    """
+    from concurrent.futures import Future
+
+    def call(item: _Item, result: Future[_Result]) -> None:
+        try:
+            result.set_result(action(item))
+        except BaseException as error:
+            result.set_exception(error)
+
+    results = deque[Future[_Result]]()
+    for item in items:
+        results.append(result := Future[_Result]())
+        threading.Thread(target=call, args=(item, result), name="happy-ahead", daemon=True).start()
+        if len(results) >= threads:
+            yield results.popleft().result()
+    while results:
+        yield results.popleft().result()
