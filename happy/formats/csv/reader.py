@@ -82,7 +82,9 @@ def _tables(split: Split, reject: Reject, size: int) -> Iterator[_Table]:
         if header is None:
             return
         # Every split reads the header. If the file was cut, it then goes on to its own records.
-        if split.start or split.end < file.extent:
+        if content.compressed:
+            records.confine(split.start, end)
+        elif split.start or split.end < file.extent:
             start = stream.seek(max(split.start, records.offset))
             read = partial(_read_before, stream, end)
             records = RecordReader(read, start, records.syntax, file, split.end < file.extent)

@@ -8,8 +8,8 @@ from typing import BinaryIO
 from happy.errors import DataError, ParameterError
 from happy.formats.content import decoded
 from happy.formats.csv.syntax import Syntax, match_end
-from happy.formats.pieces import PieceStream
-from happy.formats.reading import InputFile, damaged, record_too_large
+from happy.formats.pieces import PieceStream, note_progress
+from happy.formats.reading import NO_END, InputFile, damaged, record_too_large
 
 _LINE = re.compile(rb"[^\r\n]*+(?:\r?\n|\r(?=[^\n]))")
 
@@ -35,6 +35,14 @@ class RecordReader:
         self._file = file
         self._window = file.settings.sizes.window_bytes
         self._held = b""
+        self._end = NO_END
+
+    def confine(self, start: int, end: int) -> None:
+        """Pass over the records that start before `start`, and give none from `end` on."""
+        self._end = start
+        while self.take_block(self._file.settings.sizes.block_bytes):
+            note_progress()
+        self._end = end
 
     def peek(self, size: int) -> bytes:
         if len(self._held) < size:
@@ -62,7 +70,16 @@ class RecordReader:
 
     def take_block(self, size: int) -> bytes:
         """Take about `size` bytes of records, or one large record. At the end this is empty."""
-        end = self._find(lambda data: self.syntax.last_end(data, self._window), size)
+        syntax, room = self.syntax, self._end - self.offset
+        if room <= 0:
+            return b""
+        end = self._find(
+            lambda data: (
+                syntax.last_end(data[:room], self._window)
+                or (syntax.first_end(data) if len(data) > room else 0)
+            ),
+            size,
+        )
         if end == len(self._held):
             self._check_closed(self._held)
         return self.take(end)

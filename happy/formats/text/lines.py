@@ -9,12 +9,12 @@ import codecs
 import io
 import re
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from happy.columns.spans import NOT_FOR_ARROW, Integers, Spans
-from happy.formats.content import ZEROED_END, ZEROED_END_FAULT, open_text, undecodable
+from happy.formats.content import ZEROED_END, ZEROED_END_FAULT, Content, open_text, undecodable
 from happy.formats.reading import InputFile, Reject, Split, record_too_large, standard_name
 from happy.formats.text.decoded import decoded_lines
 
@@ -96,7 +96,7 @@ def line_blocks(split: Split, block_bytes: int) -> Iterator[LineBlock]:
     block_bytes = min(block_bytes, file.settings.max_record_size)
     with open_text(file) as content:
         stream, end = content.stream, content.end(split)
-        offset = _first_line_start(stream, split.start, end)
+        offset = _first_line_start(content, split.start, end)
         while offset < end and (block := stream.read(min(block_bytes, end - offset))):
             block = _through_line_end(stream, block, offset, file)
             yield LineBlock(offset, block, content.position())
@@ -114,16 +114,19 @@ def _text_blocks(split: Split, reject: Reject, block_bytes: int) -> Iterator[Lin
             yield LineBlock(offset, data, position)
 
 
-def _first_line_start(stream: BinaryIO, start: int, end: int) -> int:
+def _first_line_start(content: Content, start: int, end: int) -> int:
     """Go to the first line that starts at or after `start`, giving up at `end`."""
     if not start:
         return 0
-    stream.seek(start - 1)
-    while stream.tell() < end and (ahead := stream.read(1 << 16)):
-        if b"\n" in ahead or b"\r" in ahead:
-            ahead += stream.read(1)  # it may be the second half of a CRLF
-            after = _LINE_END.split(ahead, 1)[1]
-            return stream.seek(-len(after), 1)
+    content.skip_to(start - 1)
+    stream = content.stream
+    while stream.tell() < end and (ahead := stream.peek()):
+        found = _LINE_END.search(ahead) if b"\n" in ahead or b"\r" in ahead else None
+        taken = stream.read(found.end() if found else len(ahead))
+        if taken.endswith(b"\r") and stream.peek().startswith(b"\n"):
+            stream.read(1)
+        if found:
+            return stream.tell()
     return end
 
 
@@ -198,7 +201,7 @@ def _decode(
 
     if texts and offsets[0] == 0 and texts[0].startswith(_BOM):
         texts[0] = texts[0][1:]
-        if texts == [""] and not block.endswith(b"\n"):
+        if texts == [""] and b"\n" not in block:
             return [], []
     return offsets, texts
 

@@ -67,7 +67,7 @@ def reports_of(damaged: dict[str, Damage], step: Step, staging: Location) -> lis
 def _check(engine: Engine, step: Step, files: list[InputFile]) -> list[Report]:
     scratch = engine.scratch / f"check-{step.number}"
     count = splits.map_count(files, engine.slots, *engine.split_bytes)
-    shares = splits.share_out(files, count, False, engine.block_bytes, engine)
+    shares = splits.share_out(files, count, False, engine)
     shares = uploads.within_reach(shares, engine, scratch)
     tasks = [TaskSpec("check", index, share) for index, share in enumerate(shares)]
     step = replace(step, sources=[], map_tasks=len(tasks), reduce_tasks=0)

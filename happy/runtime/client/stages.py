@@ -45,7 +45,7 @@ class Planner:
         if files and isinstance(files[0], ItemsFile):
             waves = 1 if engine.has_own_shuffle else _WAVES_OF_ITEMS
             return [[each] for each in files[0].splits(wanted or max(count, waves * engine.slots))]
-        return splits.share_out(files, count, wanted is not None, engine.block_bytes, engine)
+        return splits.share_out(files, count, wanted is not None, engine)
 
     def map_and_reduce(
         self, settings: StageSettings, maps: list[TaskSpec], progress: Progress
