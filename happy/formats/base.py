@@ -33,6 +33,7 @@ class Format:
     has_header = False  # A file may start with a line of column names.
     has_types = False  # A file stores the types of its columns, and of its partition's.
     can_concatenate = False  # Files that are laid end to end make one valid file.
+    can_skip = False  # A task can pass over the records before its split without parsing them.
     ratio = 1  # about how many times smaller a file is than the same records as text
 
     def check_input(self, settings: ReadSettings) -> None:

@@ -9,8 +9,9 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 from happy.errors import DataError
 from happy.formats import compression, signatures
-from happy.formats.compression.method import LZ4_FRAME
-from happy.formats.reading import NO_END, InputFile, Split, damaged
+from happy.formats.compression.method import LZ4_FRAME, PIECE_BYTES
+from happy.formats.pieces import note_progress
+from happy.formats.reading import InputFile, Split, damaged
 
 # What a crash leaves at the end of a file whose size reached the disk before its data did.
 ZEROED_END = bytes(16)
@@ -22,6 +23,8 @@ ENCODING_ADVICE = (
     "If the file is text, and not compressed or binary, set inputencoding to its encoding, or set "
     "inputerrors."
 )
+# The start of a compressed file shows its ratio. This much is read, unless it holds far more.
+_SAMPLE_STORED_BYTES, _SAMPLE_CONTENT_BYTES = 2 << 20, 32 << 20
 
 
 class Content(NamedTuple):
@@ -32,8 +35,16 @@ class Content(NamedTuple):
     compressed: bool
 
     def end(self, split: Split) -> int:
-        """Where the split ends in `stream`. A compressed stream is never cut."""
-        return NO_END if self.compressed else split.end
+        """Where the split ends in `stream`."""
+        return split.open_end if self.compressed else split.end
+
+    def skip_to(self, offset: int) -> None:
+        """Go forward to `offset`, or to the end of a compressed stream that is shorter."""
+        stream = self.stream
+        if not self.compressed:
+            stream.seek(offset)
+        while (left := offset - stream.tell()) > 0 and stream.read(min(left, PIECE_BYTES)):
+            note_progress()
 
 
 @contextmanager
@@ -42,19 +53,13 @@ def open_content(file: InputFile, as_text: bool = False) -> Iterator[Content]:
     codec = compression.by_suffix(file.path)
     with file.open() as stored:
         limit = file.settings.max_record_size
-        stream = cast(
-            io.BufferedReader, codec.reader(stored, file.path, limit) if codec else stored
-        )
+        plain = codec.reader(stored, file.path, limit, file.threads) if codec else stored
+        stream = cast(io.BufferedReader, plain)
         if as_text and not file.settings.any_bytes:
             head = stream.peek()
             if reason := signatures.why_not_text(head, file.settings):
                 raise damaged(file, "byte 0", reason)
-        if codec and file.content_size:
-            # The file is to be cut, so its reader must seek. The client has seen that it is small.
-            in_memory = io.BufferedReader(io.BytesIO(stream.read()))
-            yield Content(in_memory, in_memory.tell, compressed=False)
-        else:
-            yield Content(stream, stored.tell, compressed=bool(codec))
+        yield Content(stream, stream.tell if file.content_size else stored.tell, bool(codec))
 
 
 open_text = partial(open_content, as_text=True)
@@ -64,10 +69,7 @@ def size_up_to(file: InputFile, limit: int) -> int | None:
     """The size of a text file's content, or `None` if it is over `limit` or can't be measured."""
     size = file.size
     if size <= limit and compression.by_suffix(file.path):
-        with file.reader() as stored:
-            head = stored.read(signatures.MAGIC_BYTES)
-        # Only Arrow reads the lz4 program's frames, and the client must not load it.
-        if head.startswith(LZ4_FRAME) or signatures.binary_format(head):
+        if not _can_measure(file):
             return None
         try:
             with open_text(file) as content:
@@ -75,6 +77,27 @@ def size_up_to(file: InputFile, limit: int) -> int | None:
         except DataError:
             return 0  # One task then reads the whole file, and reports the damage.
     return size if size <= limit else None
+
+
+def estimated_size(file: InputFile) -> int | None:
+    """About how large a compressed text file's content is, or `None` if its start doesn't tell."""
+    if not _can_measure(file):
+        return None
+    try:
+        with open_text(file) as (stream, position, _):
+            while position() < _SAMPLE_STORED_BYTES and stream.tell() < _SAMPLE_CONTENT_BYTES:
+                if not stream.read(PIECE_BYTES):
+                    break
+            return stream.tell() * file.size // position()
+    except DataError:
+        return None  # One task then reads the whole file, and reports the damage.
+
+
+def _can_measure(file: InputFile) -> bool:
+    with file.reader() as stored:
+        head = stored.read(signatures.MAGIC_BYTES)
+    # Only Arrow reads the lz4 program's frames, and the client must not load it.
+    return not (head.startswith(LZ4_FRAME) or signatures.binary_format(head))
 
 
 def decoded(stream: BinaryIO, file: InputFile) -> Iterator[str]:

@@ -5,6 +5,13 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from happy.errors import StickyError
+from happy.util import context
+
+
+def note_progress() -> None:
+    """Keep `tasktimeout` from ending a task that is passing over data, and so has no records."""
+    if context.job:
+        context.job.progress()
 
 
 class PieceStream(io.RawIOBase):

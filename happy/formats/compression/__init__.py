@@ -23,6 +23,7 @@ class Codec:
     implementation: str  # the subclass of `Method`, as "module.Class" within this package
     ratio: int  # about how many times smaller it makes text
     writable: bool = True
+    is_slow: bool = False  # Decompressing takes as long as a simple `map`, or longer.
 
     @functools.cached_property
     def method(self) -> Method:
@@ -30,12 +31,18 @@ class Codec:
         made: Method = getattr(importlib.import_module(f"{__name__}.{module}"), name)()
         return made
 
-    def reader(self, stored: BinaryIO, path: str, limit: int) -> BinaryIO:
+    def reader(self, stored: BinaryIO, path: str, limit: int, threads: int = 1) -> BinaryIO:
         """A buffered stream of the decompressed bytes. Closing it closes `stored`.
 
         Damage is a `DataError` that names `path`, as is a block that needs over `limit` bytes.
+        Only bzip2 uses `threads`, and `stored` must then be able to go back to its start.
         """
-        stream = DecompressingStream(stored, self.method, limit, path, self.name)
+        method = self.method
+        if threads > 1 and self.name == "bzip2":
+            from happy.formats.compression.bzip2threads import ThreadedBzip2
+
+            method = ThreadedBzip2(threads)
+        stream = DecompressingStream(stored, method, limit, path, self.name)
         return io.BufferedReader(stream, 1 << 16)
 
     def writer(self, stored: BinaryIO) -> BinaryIO:
@@ -50,11 +57,11 @@ CODECS = {
         Codec("gzip", ".gz", "standard.Gzip", 4),
         Codec("lzo", ".lzo", "lzop.Lzop", 3),
         Codec("lzo_deflate", ".lzo_deflate", "blocks.Lzo", 3),
-        Codec("bzip2", ".bz2", "standard.Bzip2", 8),
+        Codec("bzip2", ".bz2", "standard.Bzip2", 8, is_slow=True),
         Codec("snappy", ".snappy", "blocks.Snappy", 3),
         Codec("lz4", ".lz4", "blocks.Lz4", 3),
         Codec("zstd", ".zst", "standard.Zstd", 4),
-        Codec("xz", ".xz", "standard.Xz", 6, writable=False),  # Hadoop has no codec for it
+        Codec("xz", ".xz", "standard.Xz", 6, writable=False, is_slow=True),  # not in Hadoop
     )
 }
 # Suffixes that other programs use, and that Hadoop doesn't know.

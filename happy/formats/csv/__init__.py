@@ -51,7 +51,7 @@ class Csv(Format):
         "columns": COLUMNS,
     }
     suffixes = (".csv",)
-    is_text = is_rows = has_header = can_concatenate = True
+    is_text = is_rows = has_header = can_concatenate = can_skip = True
 
     def check_input(self, settings: ReadSettings) -> None:
         _check_marks(settings.options)

@@ -12,7 +12,10 @@ from happy.formats.sizes import Sizes
 
 
 def cut(file: InputFile, offsets: list[int]) -> list[int]:
-    """For each offset past the header, the next place where a record starts."""
+    """For each offset past the header, the next place where a record starts.
+
+    A compressed file's tasks read it from its start, so they find those places themselves.
+    """
     settings = file.settings
     if not has_ascii_marks(settings.encoding):
         return []
@@ -20,6 +23,8 @@ def cut(file: InputFile, offsets: list[int]) -> list[int]:
         with open_text(file) as content:
             records = RecordReader(content.stream.read, 0, choose_syntax(settings), file)
             read_header(records, file, settings.encoding, settings.errors)
+            if content.compressed:
+                return [offset for offset in offsets if offset > records.offset]
             return _record_starts(content.stream, records.offset, offsets, records.syntax, file)
     except DataError:
         return []  # The task that reads the file will report the fault.
@@ -30,7 +35,7 @@ def _record_starts(
 ) -> list[int]:
     """The first start of a record at or after each offset, given that one starts at `start`."""
     cuts, sizes = [], file.settings.sizes
-    may_guess = file.location.filesystem.is_object_store and not file.content_size
+    may_guess = file.location.filesystem.is_object_store
     for offset in offsets:
         if offset <= start:
             continue

@@ -11,7 +11,7 @@ class LineFormat(Format):
     """The base of the formats that have a record on each line."""
 
     read_options = {"linespersplit": whole_number(least=1)}
-    is_text = can_concatenate = True
+    is_text = can_concatenate = can_skip = True
 
     def cut(self, file: InputFile, offsets: list[int]) -> list[int]:
         if count := file.settings.options.get("linespersplit"):

@@ -5,6 +5,8 @@ from collections import Counter
 from itertools import pairwise
 
 from happy import formats
+from happy.formats import parallel
+from happy.formats.compression import by_suffix
 from happy.formats.reading import InputFile, Split
 from happy.runtime.client.engine import Engine
 from happy.runtime.client.wholefiles import WholeFiles
@@ -46,22 +48,20 @@ def reduce_count(files: list[InputFile], slots: int, least: int) -> int:
 
 
 def share_out(
-    files: list[InputFile],
-    count: int,
-    exact: bool,
-    block_bytes: int = 0,
-    engine: Engine | None = None,
+    files: list[InputFile], count: int, exact: bool, engine: Engine | None = None
 ) -> list[list[Split]]:
     """About `count` tasks' splits, in input order. With no files there is one task, with none.
 
     The files are laid end to end, and cut at even steps. A file is left whole if it is small
     beside a task's share, unless the user has asked for an `exact` count. Shares of about a block
     or more are cut between blocks, so that a task can find all its data on one node. A file in
-    which the `engine`'s tasks can't seek is never cut.
+    which the `engine`'s tasks can't seek is never cut. A large compressed file is shared only as
+    far as the engine's slots would otherwise be idle, since that costs extra work.
     """
     overhead = 1 if exact else _FILE_COST
     weights = [formats.workload(file) + overhead for file in files]
-    share = sum(weights) / count
+    total = sum(weights)
+    share, block_bytes = total / count, engine.block_bytes if engine else 0
     tasks: dict[tuple[int, int], list[Split]] = {}
     before = alone = 0
     whole_files = WholeFiles(engine)
@@ -79,7 +79,13 @@ def share_out(
         if block_bytes and not exact and share / weight * size >= 0.75 * block_bytes:
             offsets = {min(round(offset / block_bytes) * block_bytes, size) for offset in offsets}
         wanted = sorted(offsets - {0, size})
+        if engine and not forced and file.content_size is None and by_suffix(file.path):
+            cores = round(engine.slots * weight / total)
+            most = parallel.MOST_ASKED_TASKS if exact else min(parallel.MOST_TASKS, cores)
+            pieces = min(round(weight / share), most) if marks else 1
+            file, wanted = parallel.shared(file, pieces, cores)
         cuts = wanted if file.settings == HANDOVER else formats.cut(file, wanted)
+        size = file.extent
         for start, end in pairwise([0, *cuts, size]):
             middle = before + weight * ((start + end) / 2 / size if size else 0.5)
             alone += forced
