@@ -26,8 +26,8 @@ def shared(file: InputFile, tasks: int, cores: int) -> tuple[InputFile, list[int
     codec, most = compression.by_suffix(file.path), file.size // _LEAST_STORED_BYTES
     tasks, cores = min(tasks, most), min(cores, most)
     if codec and codec.name == "bzip2" and cores > 1:
-        # A thread spends some of its time waiting for the GIL, so there are more than cores.
-        return replace(file, threads=min(2 * cores, _MOST_THREADS)), []
+        # More threads than cores would evict each other's tables from the cache.
+        return replace(file, threads=min(cores, _MOST_THREADS)), []
     if not codec or codec.is_slow or tasks < 2 or not file.settings.ascii_line_ends:
         return file, []
     if not FORMATS[auto.choose(file)].can_skip or not (size := content.estimated_size(file)):

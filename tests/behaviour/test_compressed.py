@@ -53,7 +53,7 @@ def test_a_bzip2_file_is_decompressed_in_threads_and_collect_stays_bare(local):
     results = local.job(
         Checksums, inputpaths=local.write("in.bz2", large("bzip2")), workers=2
     ).run()
-    assert (results["threads"], results["is bare"]) == ([4], [True])
+    assert (results["threads"], results["is bare"]) == ([2], [True])
     assert local.lines() == expected()
 
 

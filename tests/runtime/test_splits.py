@@ -86,7 +86,7 @@ def test_a_large_gzip_file_is_cut_for_idle_slots(tmp_path, copies, slots, count,
 
 @pytest.mark.parametrize(
     ("sizes", "slots", "threads"),
-    [([99], 1, [1]), ([99], 2, [4]), ([99], 64, [8]), ([99, 99], 2, [1, 1]), ([99, 1], 64, [8, 1])],
+    [([99], 1, [1]), ([99], 2, [2]), ([99], 64, [8]), ([99, 99], 2, [1, 1]), ([99, 1], 64, [8, 1])],
 )
 def test_a_large_bzip2_file_has_threads_for_idle_slots(sizes, slots, threads):
     inputs = files(*(size * MB for size in sizes), suffix=".bz2")
