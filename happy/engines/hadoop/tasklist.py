@@ -77,7 +77,7 @@ def _longest_range(task: TaskSpec, root: str) -> _Range:
     for split in task.splits:
         file = split.file
         if file.location.root == root and not _NOT_IN_INDEX.search(file.location.path):
-            # In a small compressed file, a split's offsets are those of the content.
+            # In a compressed file that is cut, a split's offsets are those of the content.
             start, end = (0, file.size) if file.content_size else (split.start, split.end)
             ranges.append(_Range(_ROOT + file.location.path, start, min(end, file.size) - start))
     return max(ranges, key=lambda each: each.length)
