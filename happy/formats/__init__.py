@@ -199,8 +199,7 @@ def writer(stream: BinaryIO, settings: WriteSettings) -> Writer:
         return uncompressed_writer(stream, settings)
     declared = _import("happy.formats.declared")
     made = uncompressed_writer(stream, declared.shaping(settings).stored)
-    write, as_row = made.collect, declared.row_checker(settings)
-    made.collect = lambda key, value: write(None, as_row(key, value))
+    declared.hold_to_columns(made, settings)
     return made
 
 

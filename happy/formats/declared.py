@@ -9,7 +9,7 @@ from happy.columns.fields import ANY, Field, Fields
 from happy.columns.fitting import Rules, row_fitter
 from happy.columns.plain import simpler
 from happy.formats.rows import Row, has_fields, row_maker
-from happy.formats.writing import TABLE_ADVICE, WriteSettings
+from happy.formats.writing import TABLE_ADVICE, Store, Writer, WriteSettings
 
 # It loads Arrow, which the other formats do without.
 _KEPT = "happy.formats.parquet.kept"
@@ -71,3 +71,20 @@ def row_checker(settings: WriteSettings) -> Callable[[Any, Any], Row]:
     """The function that gives a pair's row as it is stored, for an output with no partitions."""
     as_row, for_table, _ = shaping(settings)
     return (lambda key, value: for_table(as_row(key, value))) if for_table else as_row
+
+
+def hold_to_columns(writer: Writer, settings: WriteSettings) -> None:
+    """Have a writer, of an output with no partitions, check each row before it stores it."""
+    write, prepare, as_row = writer.collect, writer.prepare_columns, row_checker(settings)
+    _, for_table, stored = shaping(settings)
+
+    def prepare_columns(keys: Any, values: Any) -> Store:
+        from happy.formats import arrowrows
+
+        row = arrowrows.declared_columns(keys, values, settings)
+        if for_table and stored.schema:
+            row = arrowrows.fitted(row, stored.schema, len(keys))
+        return prepare(*arrowrows.as_pairs(row, len(keys)))
+
+    writer.collect = lambda key, value: write(None, as_row(key, value))
+    writer.prepare_columns = prepare_columns  # type: ignore[method-assign]

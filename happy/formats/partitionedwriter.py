@@ -13,7 +13,7 @@ import shutil
 import tempfile
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -30,7 +30,7 @@ from happy.formats import partitions
 from happy.formats.declared import shaping
 from happy.formats.partitions import Types
 from happy.formats.rows import Row
-from happy.formats.writing import Collect, Splitter, WriteSettings
+from happy.formats.writing import Collect, PrepareColumns, Splitter, Store, WriteSettings
 from happy.storage.names import LONGEST_NAME
 
 _HELD_NUMBERS = 1 << 16
@@ -47,23 +47,25 @@ class Router:
         self.types: Types = {}
         self.shaping = shaping(settings)
         self._settings = settings
+        self._numbers: dict[Any, int] = {}  # by a partition's cells, as `_cache_key` has them
         self._declared = {field.name: field.type for field in settings.schema or ()}
         self._kept = formats.kept_types(settings)
+        # The files of some tables, such as those of Polars, have the partition's columns too.
+        stored = self.shaping.stored.options["columns"] or ()
+        self._repeated = [name for name in settings.partition_by if name in stored]
 
     def collector(self, write: Collect, note: Callable[[int], None]) -> Collect:
         """The `collect` that calls `write` with the row, and then `note` with its partition."""
-        settings, (as_row, for_table, stored) = self._settings, self.shaping
+        settings, (as_row, for_table, _) = self._settings, self.shaping
         names, first = settings.partition_by, settings.partition_by[0]
-        is_single, numbers = len(names) == 1, dict[Any, int]()
+        is_single, numbers = len(names) == 1, self._numbers
         # With no key, no schema and no option `columns`, a dict is already its own row.
         row_type = None if settings.schema or settings.options.get("columns") else dict
-        # The files of some tables, such as those of Polars, have the partition's columns too.
-        repeated = [name for name in names if name in (stored.options["columns"] or ())]
+        repeated = self._repeated
 
         def collect(key: Any, value: Any) -> None:
             row = value.copy() if key is None and type(value) is row_type else as_row(key, value)
             try:
-                # The classes are in the cache's key, because 1 equals both True and 1.0.
                 if is_single:
                     cell = row.pop(first)
                     number = numbers[cell if type(cell) is str else (cell, type(cell))]
@@ -72,13 +74,8 @@ class Router:
                     number = numbers[(*cells, *map(type, cells))]
             except (KeyError, TypeError):
                 row = as_row(key, value)
-                number = self._number(row)
-                cells = [*map(row.pop, names)]
-                with suppress(TypeError):
-                    if is_single and type(cells[0]) is str:
-                        numbers[cells[0]] = number
-                    elif all(each == each for each in cells):
-                        numbers[(*cells, *map(type, cells))] = number
+                folder, self.types = self._folder(row, self.types)
+                number = self._add(folder, [*map(row.pop, names)])
             if for_table:
                 if repeated:
                     whole = as_row(key, value)
@@ -89,7 +86,47 @@ class Router:
 
         return collect
 
-    def _number(self, row: Row) -> int:
+    def prepare_columns(
+        self, keys: Any, values: Any, prepare: PrepareColumns, note: Callable[[Any], None]
+    ) -> Store:
+        """As `collector`, for `Writer.prepare_columns`. `note` gets an array of the partitions."""
+        from happy.formats import arrowrows
+
+        names, (_, for_table, stored) = self._settings.partition_by, self.shaping
+        row = arrowrows.declared_columns(keys, values, self._settings)
+        if not row.keys() >= set(names):
+            raise ValueError("a partition's column is missing")
+        ids, distinct = arrowrows.distinct_rows([row[name] for name in names])
+        numbers = list(map(self._numbers.get, map(_cache_key, distinct)))
+        types, added = self.types, {}
+        for index in (index for index, number in enumerate(numbers) if number is None):
+            added[index], types = self._folder(
+                dict(zip(names, distinct[index], strict=True)), types
+            )
+        row = {name: row[name] for name in row if name not in names or name in self._repeated}
+        if for_table and stored.schema:
+            row = arrowrows.fitted(row, stored.schema, len(keys))
+        store_rows = prepare(*arrowrows.as_pairs(row, len(keys)))
+
+        def store() -> None:
+            store_rows()
+            self.types = types
+            for index, folder in added.items():
+                numbers[index] = self._add(folder, distinct[index])
+            note(np.array(numbers, "I")[ids])
+
+        return store
+
+    def _add(self, folder: str, cells: Sequence[Any]) -> int:
+        """The number of the partition that has this folder and these cells."""
+        number = self.folders.setdefault(folder, len(self.folders))
+        with suppress(TypeError):
+            if all(each == each for each in cells):
+                self._numbers[_cache_key(cells)] = number
+        return number
+
+    def _folder(self, row: Row, earlier: Types) -> tuple[str, Types]:
+        """The row's folder, and the types that hold its partition as well as the earlier ones."""
         names, types = [], {}
         for column in self._settings.partition_by:
             if column not in row:
@@ -102,8 +139,7 @@ class Router:
             if table := self._settings.table:
                 table.check_partition(column, text)
             names.append(_checked(partitions.folder_name(column, text), column))
-        self.types = partitions.common_types([self.types, types])
-        return self.folders.setdefault("/".join(names), len(self.folders))
+        return "/".join(names), partitions.common_types([earlier, types])
 
     def _type(self, column: str, text: str | None, usual: str) -> str:
         """The type of the input's column of this name if that holds the value, or else `usual`."""
@@ -113,6 +149,11 @@ class Router:
                 partitions.check_fits(column, text, kept, "the input")
                 return kept
         return usual
+
+
+def _cache_key(cells: Sequence[Any]) -> Any:
+    """The classes are in the key, because 1 equals both True and 1.0."""
+    return cells[0] if len(cells) == 1 and type(cells[0]) is str else (*cells, *map(type, cells))
 
 
 def _checked(name: str, column: str) -> str:
@@ -140,12 +181,25 @@ class PartitionedWriter:
 
         def note(number: int) -> None:
             held.append(number)
-            if len(held) == _HELD_NUMBERS:
-                with self.writer.sticky_error:
-                    held.tofile(self._numbers)
-                del held[:]
+            if len(held) >= _HELD_NUMBERS:
+                self._write_numbers()
 
         self.collect = self.router.collector(self.writer.collect, note)
+
+    def prepare_columns(self, keys: Any, values: Any) -> Store:
+        return self.router.prepare_columns(
+            keys, values, self.writer.prepare_columns, self._note_all
+        )
+
+    def _note_all(self, numbers: Any) -> None:
+        self._held.frombytes(numbers.tobytes())
+        if len(self._held) >= _HELD_NUMBERS:
+            self._write_numbers()
+
+    def _write_numbers(self) -> None:
+        with self.writer.sticky_error:
+            self._held.tofile(self._numbers)
+        del self._held[:]
 
     def close(self, create: Callable[[str], BinaryIO]) -> None:
         """Write each partition to the stream that `create` gives for its folder, and close that."""

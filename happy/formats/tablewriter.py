@@ -7,6 +7,7 @@ outside Python. When a row adds a column, the rows before it are set aside as a 
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, repeat
 from typing import Any, BinaryIO
 
@@ -14,10 +15,12 @@ from happy.columns.columntypes import check_width
 from happy.columns.plain import CELL_BYTES
 from happy.errors import DataError, brief
 from happy.formats.rows import align, row_maker
-from happy.formats.writing import Writer, WriteSettings
+from happy.formats.writing import Store, Writer, WriteSettings
 
 # Past this many columns the buffer grows, so that a column is not handled a few cells at a time.
 _MANY_COLUMNS = 200
+# Fewer rows than this join the cells of `collect`, which is quicker than handling them as arrays.
+_FEWEST_ROWS_AS_ARRAYS = 512
 
 
 class TableWriter(Writer):
@@ -31,6 +34,7 @@ class TableWriter(Writer):
         super().__init__(stream, settings)
         columns = settings.options.get("columns")
         self.names = names = list(columns or ())
+        self._added_bytes = 0  # about the size of the cells that have come from arrays
         self._cells = cells = list[Any]()
         self._count = 0  # the number of rows in `_cells`
         # For each earlier section: its cells, its width and its number of rows.
@@ -69,9 +73,7 @@ class TableWriter(Writer):
                     break
             if row_names is not names:
                 check_text(" ".join(row_names[len(names) :]))
-                self._end_section()
-                self.names = names = row_names
-                row_bytes = CELL_BYTES * (len(names) + 1)
+                set_names(row_names)
             cells.extend(items)
             self._count += 1
             room -= size
@@ -80,7 +82,62 @@ class TableWriter(Writer):
                 with self.sticky_error:
                     self.flush()
 
-        self.collect = collect
+        def set_names(wider: list[str]) -> None:
+            nonlocal names, row_bytes
+            self._end_section()
+            self.names = names = wider
+            row_bytes = CELL_BYTES * (len(names) + 1)
+
+        self.collect, self._set_names = collect, set_names
+
+    def prepare_columns(self, keys: Any, values: Any) -> Store:
+        from happy.formats import arrowrows
+
+        count, columns = len(keys), self.settings.options.get("columns")
+        own = arrowrows.row_columns(keys, values, columns)
+        row, names = align(own, self.names)
+        if columns is None and 0 < min(len(own), len(self.names)) < len(names):
+            check_width(len(names))
+        self.check_text(" ".join(names[len(self.names) :]))
+        row = arrowrows.with_nulls(row, count)
+        store = self.prepare_arrays(row, count) if count >= _FEWEST_ROWS_AS_ARRAYS else None
+        store = store or self._prepare_cells(row, count)
+
+        def store_under_names() -> None:
+            with self.sticky_error:
+                if names is not self.names:
+                    self._set_names(names)
+                store()
+
+        return store_under_names
+
+    @abstractmethod
+    def prepare_arrays(self, row: dict[str, Any], count: int) -> Store | None:
+        """`prepare_columns` for an Arrow array for each name, or `None` if lists are needed."""
+
+    def cells_of(self, column: Any, name: str, size: list[int]) -> list[Any]:
+        """What `collect` would keep of an Arrow array's items. `size` is as for `snapshot`."""
+        from happy.formats import arrowrows
+
+        items, is_simple = arrowrows.items(column)
+        if is_simple:
+            size[0] += column.nbytes
+            return items
+        scalars, snapshot = self.scalars, self.snapshot
+        return [item if type(item) in scalars else snapshot(item, size, name) for item in items]
+
+    def _prepare_cells(self, row: dict[str, Any], count: int) -> Store:
+        size, cells = [CELL_BYTES * (len(row) + 1) * count], [None] * (len(row) * count)
+        for index, (name, column) in enumerate(row.items()):
+            cells[index :: len(row)] = self.cells_of(column, name, size)
+        return partial(self._add_cells, cells, count, size[0])
+
+    def _add_cells(self, cells: list[Any], count: int, size: int) -> None:
+        self._cells += cells
+        self._count += count
+        self._added_bytes += size
+        if self._added_bytes > self.settings.sizes.table_bytes:
+            self.flush()
 
     @abstractmethod
     def snapshot(self, value: Any, size: list[int], column: str) -> Any:
@@ -100,7 +157,7 @@ class TableWriter(Writer):
     def take_columns(self) -> tuple[int, Iterator[list[Any]]]:
         """How many rows were collected since the last call, and their cells for each of `names`."""
         self._end_section()
-        sections, self._sections = self._sections, []
+        sections, self._sections, self._added_bytes = self._sections, [], 0
 
         def column(index: int) -> list[Any]:
             if len(sections) == 1 and index < sections[0][1]:

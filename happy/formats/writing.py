@@ -1,4 +1,4 @@
-"""The contract for writers: pairs go in, one at a time, and a file comes out.
+"""The contract for writers: pairs go in, one at a time or as columns, and a file comes out.
 
 A writer's module has a subclass of `Writer` that is named `FileWriter`.
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from happy.columns.fields import Fields
 
 Collect = Callable[[Any, Any], None]
+Store = Callable[[], None]
+PrepareColumns = Callable[[Any, Any], Store]
 
 TABLE_ADVICE = ' To change the table\'s columns, write all of it again with overwrite = "all".'
 
@@ -68,6 +70,12 @@ class WriteSettings:
     models: tuple[Model, ...] = field(default=(), repr=False)
 
 
+def with_columns(collect: Collect, prepare: PrepareColumns) -> Collect:
+    """`collect`, with the attribute `prepare_columns`, which is like a writer's."""
+    vars(collect)["prepare_columns"] = prepare
+    return collect
+
+
 class Writer(ABC):
     """The writer of one file. Closing it closes `stream`.
 
@@ -85,6 +93,14 @@ class Writer(ABC):
         self.records = 0
         self.schema: Any = None
 
+    def prepare_columns(self, keys: Any, values: Any) -> Store:
+        """Check the pairs of two Arrow arrays, and give the function that then stores them all.
+
+        The result is that of a `collect` for each. The arrays are not empty, and are not kept.
+        If the pairs must go through `collect`, this raises one of `arrowrows.REFUSALS`.
+        """
+        raise ValueError("the format takes only one pair at a time")
+
     @abstractmethod
     def finish(self) -> None:
         """Write whatever is still held, and bring `records` up to date."""
@@ -92,6 +108,41 @@ class Writer(ABC):
     def close(self) -> None:
         with self.stream, self.sticky_error:
             self.finish()
+
+
+class LineWriter(Writer):
+    """A writer whose records are lines. Its `collect` calls `finish` when it holds a block."""
+
+    def __init__(self, stream: BinaryIO, settings: WriteSettings) -> None:
+        super().__init__(stream, settings)
+        self._held = bytearray()
+        self._held_lines = 0
+
+    @abstractmethod
+    def take_lines(self) -> tuple[bytes, int]:
+        """Remove the lines that `collect` holds, and give them with their number."""
+
+    def write(self, data: bytes) -> None:
+        """Write a block, which is the first if `records` is still 0."""
+        self.stream.write(data)
+
+    def add_lines(self, data: bytes, count: int) -> None:
+        """Store lines that are ready, after those that have been collected."""
+        with self.sticky_error:
+            self._hold(*self.take_lines())
+            self._hold(data, count)
+            if len(self._held) > self.settings.sizes.block_bytes:
+                self.finish()
+
+    def finish(self) -> None:
+        data, count = self.take_lines()
+        self.write(b"".join((self._held, data)) if self._held else data)
+        self.records += self._held_lines + count
+        self._held, self._held_lines = bytearray(), 0
+
+    def _hold(self, data: bytes, count: int) -> None:
+        self._held += data
+        self._held_lines += count
 
 
 class Splitter:

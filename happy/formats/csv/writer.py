@@ -22,8 +22,8 @@ from happy.formats.csv.records import RecordReader
 from happy.formats.reading import InputFile, ReadSettings
 from happy.formats.rows import PLACEHOLDER
 from happy.formats.tablewriter import TableWriter
-from happy.formats.text.writer import as_text
-from happy.formats.writing import WriteSettings
+from happy.formats.text.spelling import as_text
+from happy.formats.writing import Store, WriteSettings
 from happy.storage import Location
 
 # `RecordReader` needs a file for its limits. Rows that we wrote ourselves may have any size.
@@ -32,6 +32,7 @@ _OWN_OUTPUT = InputFile("a part", Location("/"), 0, 0, ReadSettings(max_record_s
 _ODD_NAME = re.compile(f"[{OTHER_DELIMITERS}]|^$|^ | $|^sep=")
 # A cell that has another delimiter before any quote.
 _BARE_MARK = re.compile(f'[^"{OTHER_DELIMITERS}]*+[{OTHER_DELIMITERS}]')
+_QUOTED_MARKS = '"\n\r\ufeff'
 # These give the same text as `as_text`, but most need no call to Python code for each cell.
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     int: repr,
@@ -74,6 +75,20 @@ class _Formatter:
             rows = (row if "".join(row).strip() else (_quoted(row[0]), *row[1:]) for row in rows)
         return self._encode(map(self._delimiter.join, rows))
 
+    def body_of_arrays(self, count: int, columns: list[Any]) -> bytes | None:
+        """`body` for Arrow arrays, unless there is only one or a row may be blank."""
+        from happy.formats.text import arrowspelling
+
+        spelled = list(map(arrowspelling.as_texts, columns))
+        if len(spelled) == 1 or not any(map(arrowspelling.has_no_blanks, spelled)):
+            return None
+        delimiter, null = self._delimiter.encode(), self._null.encode()
+        marks = [delimiter, *(mark.encode() for mark in _QUOTED_MARKS)]
+        pieces = []
+        for cells in spelled:
+            pieces += [delimiter, arrowspelling.as_cells(cells, marks, null)]
+        return arrowspelling.lines(pieces[1:], count)
+
     def rearrange(
         self, records: RecordReader, target: BinaryIO, order: list[int], width: int
     ) -> None:
@@ -105,7 +120,7 @@ class _Formatter:
 
     def _escaped(self, cells: list[str]) -> list[str]:
         delimiter, joined = self._delimiter, "".join(cells)
-        if not any(mark in joined for mark in '"\n\r\ufeff'):
+        if not any(mark in joined for mark in _QUOTED_MARKS):
             if delimiter not in joined:
                 return cells
             return [f'"{cell}"' if delimiter in cell else cell for cell in cells]
@@ -141,6 +156,17 @@ class FileWriter(TableWriter):
             self.check_text(text)
         size[0] += len(text)
         return text
+
+    def prepare_arrays(self, row: dict[str, Any], count: int) -> Store | None:
+        if (body := self._formatter.body_of_arrays(count, list(row.values()))) is None:
+            return None
+
+        def store() -> None:
+            self.flush()
+            (self._spool or self.stream).write(body)
+            self.records += count
+
+        return store
 
     def flush(self) -> None:
         if not (self._has_fixed_columns or self._spool):

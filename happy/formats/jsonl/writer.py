@@ -1,14 +1,15 @@
 """Writes each pair as a JSON object on a line."""
 
+from functools import partial
 from typing import Any, BinaryIO
 
 from happy import json
 from happy.formats.rows import row_maker
+from happy.formats.writing import LineWriter, Store, WriteSettings
 from happy.formats.writing import Splitter as Splitter
-from happy.formats.writing import Writer, WriteSettings
 
 
-class FileWriter(Writer):
+class FileWriter(LineWriter):
     def __init__(self, stream: BinaryIO, settings: WriteSettings) -> None:
         super().__init__(stream, settings)
         columns = settings.options.get("columns")
@@ -30,7 +31,15 @@ class FileWriter(Writer):
 
         self.collect = collect
 
-    def finish(self) -> None:
-        self.records += len(self._lines)
-        self.stream.write(b"\n".join([*self._lines, b""]))
+    def prepare_columns(self, keys: Any, values: Any) -> Store:
+        from happy.formats.arrowrows import row_columns
+        from happy.formats.text.arrowspelling import as_objects, lines
+
+        row = row_columns(keys, values, self.settings.options.get("columns"))
+        data = lines(as_objects(row, json.spell_nan_and_bytes), len(keys))
+        return partial(self.add_lines, data, len(keys))
+
+    def take_lines(self) -> tuple[bytes, int]:
+        taken = b"\n".join([*self._lines, b""]), len(self._lines)
         self._lines.clear()
+        return taken

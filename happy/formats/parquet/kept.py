@@ -12,6 +12,7 @@ from happy.columns import fields, to_python, typed
 from happy.columns.arrays import Array
 from happy.columns.columntypes import ColumnType, Kept, Path
 from happy.columns.typed import exact, scalars
+from happy.formats import arrowrows
 from happy.formats.writing import WriteSettings
 
 
@@ -49,6 +50,17 @@ class GivenTypes:
             except exact.Misfit:
                 known = exact.usual_type(field.type)
         return typed.column(values, name, known)
+
+    def simple_column(self, column: Array, name: str, known: ColumnType) -> scalars.Column | None:
+        """`column` for what `arrowrows.simple` gives, or `None` if its items must be looked at."""
+        usual, field = arrowrows.column_type(column), self.fields.get(name)
+        if field is None or not (known == "null" or isinstance(known, Kept)):
+            return usual, column.cast(scalars.arrow_type(usual))
+        if arrowrows.is_like(column, str(field.type)):
+            with suppress(pa.ArrowInvalid):
+                kept = _kept(field, field.nullable or bool(column.null_count), usual)
+                return kept, column.cast(field.type)
+        return None
 
     def given_up(self, rows: Array, kinds: dict[str, ColumnType]) -> Array:
         """The rows, with each column built again that has a given type which others did not fit."""

@@ -25,14 +25,15 @@ from happy.columns import arrays, columntypes, plain, to_python, typed
 from happy.columns.arrays import Array
 from happy.columns.columntypes import NO_FIELDS, ColumnType, Struct
 from happy.columns.typed import casting, scalars
-from happy.errors import DataError
-from happy.formats import writing
+from happy.columns.typed.scalars import Column
+from happy.errors import DataError, brief
+from happy.formats import arrowrows, writing
 from happy.formats.declared import shaping
 from happy.formats.parquet import ARROW_CODECS, footer
 from happy.formats.parquet.kept import GivenTypes
 from happy.formats.rows import PLACEHOLDER
 from happy.formats.tablewriter import TableWriter
-from happy.formats.writing import WriteSettings
+from happy.formats.writing import Store, WriteSettings
 
 # Columns that come later can make a row group many times as large. It is then cut at this size.
 _WIDENED_GROUP_BYTES = 64 << 20
@@ -70,6 +71,34 @@ class FileWriter(TableWriter):
             return plain.snapshot(value, size, column)
         return pickle.loads(copy)
 
+    def prepare_arrays(self, row: dict[str, Any], count: int) -> Store:
+        with self.sticky_error:
+            self._convert()
+        known, examples = dict(self.schema.fields), {}
+        built = {name: self._column(row[name], name, known.get(name, "null")) for name in row}
+        for name, (own, _) in built.items():
+            if own not in ("null", known.get(name)):
+                first = arrowrows.decoded(row[name]).drop_null()[:1]
+                examples[name] = brief(next(iter(to_python.values(first)), None))
+        fields = [(name, own) for name, (own, _) in built.items()]
+        children = [array for _, array in built.values()]
+        kind = Struct(fields, False, any(child.null_count for child in children), examples)
+        schema = columntypes.common([self.schema, kind])
+        # This is a copy, because the caller may go on to change a NumPy array underneath it.
+        rows = pa.concat_arrays([pa.StructArray.from_arrays(children, list(row))])
+
+        def store() -> None:
+            self.records += count
+            self._add(rows, schema)
+            self.flush()
+
+        return store
+
+    def _column(self, column: Array, name: str, known: ColumnType) -> Column:
+        simple = arrowrows.simple(column)
+        built = None if simple is None else self._given.simple_column(simple, name, known)
+        return built or self._given.column(self.cells_of(column, name, [0]), name, known)
+
     def flush(self) -> None:
         self._convert()
         if self._group_bytes >= self.settings.sizes.row_group_bytes:
@@ -80,9 +109,12 @@ class FileWriter(TableWriter):
         if count:
             cells = zip(self.names, columns, strict=True)
             kind, rows = typed.struct(cells, count, None, self.schema, self._given.column)
-            self.schema = columntypes.common([self.schema, kind])
-            self._group.append(rows)
-            self._group_bytes += rows.nbytes + count * len(self.names)
+            self._add(rows, columntypes.common([self.schema, kind]))
+
+    def _add(self, rows: Array, schema: Struct) -> None:
+        self.schema = schema
+        self._group.append(rows)
+        self._group_bytes += rows.nbytes + len(rows) * len(self.names)
 
     def _write_group(self) -> None:
         if not self._scratch_files or self._scratch_files[-1].kind != self.schema:

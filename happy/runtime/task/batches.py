@@ -1,18 +1,21 @@
 """`task.collectbatch`: the same result as a `collect` for each pair.
 
-Arrays of the usual types go into the shuffle as columns. Anything else, and anything with a bad key
-in it, takes the way of `collect`, which has the rules for those.
+Arrays of the usual types go into the shuffle or the output as columns. Anything else, and anything
+with a bad pair in it, takes the way of `collect`, which has the rules for those.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, MappingView, Sequence
+from contextlib import suppress
+from datetime import datetime
 from enum import Enum
 from itertools import chain, repeat, zip_longest
+from operator import is_
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from happy.columns import lossless, to_python
+from happy.columns import lossless, to_python, typed
 from happy.columns.arrays import Array
 from happy.columns.lossless import from_arrow
 from happy.columns.spans import arrow_numbers
@@ -27,7 +30,11 @@ _END = object()
 
 
 def collect_all(
-    keys: Any, values: Any, collect: Callable[[Any, Any], None], shuffle: ShuffleBuffer | None
+    keys: Any,
+    values: Any,
+    collect: Callable[[Any, Any], None],
+    shuffle: ShuffleBuffer | None,
+    write_columns: Callable[[Array, Array], bool] | None,
 ) -> None:
     if type(keys) is tuple and type(values) is tuple:  # as `zip(*pairs)` gives them
         values = list(values)
@@ -58,6 +65,12 @@ def collect_all(
             value_column = _constant(values) if is_scalar else _column(some_values, are_keys=False)
             if key_column is not None and value_column is not None:
                 shuffle.collect_columns(key_column, value_column)
+                continue
+        elif write_columns and len(some_keys) >= _FEWEST_ROWS:
+            key_column, count = _arrow(some_keys), len(some_keys)
+            value_column = _repeated(values, count) if is_scalar else _arrow(some_values)
+            are_arrays = key_column is not None and value_column is not None
+            if are_arrays and write_columns(key_column, value_column):
                 continue
         listed = repeat(values) if is_scalar else _items(some_values)
         for key, value in zip(_items(some_keys), listed, strict=False):
@@ -149,14 +162,29 @@ def _constant(value: Any) -> Array | None:
     return lossless.from_scalars([value]) if is_repeatable(value) else None
 
 
-def _column(items: Any, are_keys: bool) -> Array | None:
-    """The items as a column of the shuffle, if that needs no Python object for each."""
+def _repeated(value: Any, count: int) -> Array | None:
+    is_small_integer = type(value) is int and value.bit_length() < 64
+    if is_repeatable(value) and (is_small_integer or type(value) not in (int, datetime)):
+        with suppress(DataError):  # Text may have a lone surrogate in it.
+            return lossless.repeat(typed.column([value])[1], count)
+    return None
+
+
+def _arrow(items: Any) -> Array | None:
+    """The items as an Arrow array, if that needs no Python object for each."""
+    if type(items) is list and all(map(is_, items, repeat(None))):
+        return pa.nulls(len(items))  # These are the keys of rows that have none.
     if type(items) is np.ndarray and items.ndim == 1 and items.dtype.kind in "biuf":
         if items.dtype.itemsize > 8 or not items.dtype.isnative:
             return None
         items = arrow_numbers(items)
     if isinstance(items, pa.ChunkedArray):
         items = pa.concat_arrays(list(map(to_python.decoded, items.chunks)))
-    column = from_arrow.column(items, are_keys) if isinstance(items, pa.Array) else None
+    return items if isinstance(items, pa.Array) else None
+
+
+def _column(items: Any, are_keys: bool) -> Array | None:
+    """The items as a column of the shuffle, if they can be an Arrow array."""
+    column = None if (array := _arrow(items)) is None else from_arrow.column(array, are_keys)
     # The column is copied, because the caller may go on to change a NumPy array underneath it.
     return None if column is None else pa.concat_arrays([column])

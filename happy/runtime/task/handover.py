@@ -1,15 +1,20 @@
 """The private files in which a step of a chain leaves its pairs, just as they were collected."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
-from happy.columns import lossless
+from happy.columns import lossless, to_python
 from happy.columns.arrays import Array
+from happy.columns.lossless import from_arrow
 from happy.errors import brief
+from happy.formats import arrowrows
 from happy.formats.reading import ArrowBatch, Batch, Split
-from happy.formats.writing import Collect
+from happy.formats.writing import Collect, Store, with_columns
 from happy.runtime.plan import items
 from happy.runtime.task.attempt import Attempt
 from happy.shuffle.collect.pair_buffer import PairBuffer
@@ -19,6 +24,8 @@ from happy.util.pickling import Pickles
 
 # This limits the size of a frame. The next step can split the file only between frames.
 _MOST_MEMORY = 16 << 20
+_FRAME_BYTES = _MOST_MEMORY // 16
+_FEWEST_ROWS_FOR_FRAME = 1024
 
 
 def open_writer(attempt: Attempt) -> Collect:
@@ -34,7 +41,31 @@ def open_writer(attempt: Attempt) -> Collect:
     memory = min(attempt.step.memory, _MOST_MEMORY)
     pair_buffer = PairBuffer(write, memory, attempt.pickles, any_keys=True)
     attempt.closing.callback(pair_buffer.flush)
-    return pair_buffer.collect
+
+    def prepare_columns(keys: Array, values: Array) -> Store:
+        columns: list[Any] = [None]
+        if len(keys) >= _FEWEST_ROWS_FOR_FRAME:
+            columns = [from_arrow.column(each, are_keys=False) for each in (keys, values)]
+        if any(column is None for column in columns):
+            return partial(collect_each, to_python.values(keys), to_python.values(values))
+        for each in (keys, values):
+            arrowrows.check_text(each)
+        return partial(store, *columns)
+
+    def collect_each(keys: list[Any], values: list[Any]) -> None:
+        for key, value in zip(keys, values, strict=True):
+            pair_buffer.collect(key, value)
+
+    def store(keys: Array, values: Array) -> None:
+        sizes = np.add(lossless.row_sizes(keys), lossless.row_sizes(values))
+        frames = np.cumsum(np.broadcast_to(sizes, len(keys))) // _FRAME_BYTES
+        cuts = np.flatnonzero(np.diff(frames, prepend=-1, append=-1)).tolist()
+        # The pairs of `task.output` come here too, perhaps from other threads.
+        with vars(pair_buffer.collect)["gate"].lock:
+            for start, end in pairwise(cuts):
+                pair_buffer.collect_columns(keys[start:end], values[start:end])
+
+    return with_columns(pair_buffer.collect, prepare_columns)
 
 
 def read(split: Split, attempt: Attempt) -> Iterator[Batch]:

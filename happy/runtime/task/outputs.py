@@ -1,10 +1,10 @@
 """Where a task's final pairs go: its part, and a later step."""
 
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from happy import formats
 from happy.errors import DataError
-from happy.formats.writing import Collect
+from happy.formats.writing import Collect, Store, with_columns
 from happy.runtime.plan.files import EmptyPart, StagedFile
 from happy.runtime.plan.specs import PARTITIONS
 from happy.runtime.task.attempt import Attempt
@@ -23,7 +23,7 @@ class Part:
         self._name = name + formats.suffix(settings)
         self._staged = attempt.new_staged_path(location if output else None)
         self.writer = formats.writer(self._staged.create(), settings)
-        self.collect = self.writer.collect
+        self.collect = with_columns(self.writer.collect, self.writer.prepare_columns)
 
     def close(self) -> None:
         self.writer.close()
@@ -45,7 +45,7 @@ class PartitionedParts:
         self._name = name + formats.suffix(settings)
         self._staged: dict[str, Location] = {}
         self._writer = PartitionedWriter(settings, attempt.step.memory)
-        self.collect = self._writer.collect
+        self.collect = with_columns(self._writer.collect, self._writer.prepare_columns)
 
     def close(self) -> None:
         self._writer.close(self._create)
@@ -87,7 +87,7 @@ def handover_writer(attempt: Attempt) -> Collect:
 
 def open_main_output(attempt: Attempt) -> Collect:
     """The `collect` of the job's last phase. What it writes is closed with the attempt."""
-    collects = []
+    collects: list[Any] = []
     if (
         attempt.step.overwrite == PARTITIONS
         and attempt.step.output
@@ -101,13 +101,30 @@ def open_main_output(attempt: Attempt) -> Collect:
     if attempt.step.hands_over:
         collects.append(handover_writer(attempt))
     if len(collects) == 1:
-        return collects[0]
+        return cast(Collect, collects[0])
 
     def collect(key: Any, value: Any) -> None:
         for each in collects:
             each(key, value)
 
+    def prepare_both(keys: Any, values: Any) -> Store:
+        first, second = (each.prepare_columns(keys, values) for each in collects)
+
+        def store() -> None:
+            first()
+            second()
+
+        return store
+
     def discard(key: Any, value: Any) -> None:
         attempt.report.records_out += 1
 
-    return collect if collects else discard
+    def prepare_to_discard(keys: Any, values: Any) -> Store:
+        def store() -> None:
+            attempt.report.records_out += len(keys)
+
+        return store
+
+    if collects:
+        return with_columns(collect, prepare_both)
+    return with_columns(discard, prepare_to_discard)

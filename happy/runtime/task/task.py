@@ -71,11 +71,25 @@ class Task:
         with self._gate.lock:
             # Once the gate has closed, only `collect` knows to refuse.
             shuffle = self._shuffle if self._gate.is_open else None
-            batches.collect_all(keys, values, self.collect, shuffle)
+            write = self._write_columns if hasattr(self.collect, "prepare_columns") else None
+            batches.collect_all(keys, values, self.collect, shuffle, write)
 
     def _write_columns(self, keys: Any, values: Any) -> bool:
         """Write Arrow arrays to the output as `collect` would their items: all, or else none."""
-        return False
+        from happy.formats.arrowrows import REFUSALS
+
+        prepare = getattr(self.collect, "prepare_columns", None)
+        with self._gate.lock:
+            if not (prepare and self._gate.is_open) or self._takes_order:
+                return False
+            if len(keys):
+                try:
+                    store = prepare(keys, values)
+                except REFUSALS:
+                    return False
+                self._attempt.progress()
+                store()
+        return True
 
     def threaded(
         self, function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int = 16
