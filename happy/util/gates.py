@@ -37,12 +37,19 @@ class Gate:
         self.bare = self.target = function
         self.lock = threading.RLock()
         self.listener: Callable[[], None] | None = None
+        # It is called whenever the function gets its lock, for code that runs in its stead.
+        self.on_lock: Callable[[], None] = lambda: None
         self.is_armed = False
         self.is_open = True
         self.function.gate = self  # which lives as long as anything can call the function
         _gates.add(self)
         if not _is_single_threaded:
             self._use_lock()
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether a call would now go straight to the function's own code."""
+        return self.function.__code__ is self.bare.__code__
 
     def announce_calls(self, listener: Callable[[], None]) -> None:
         """Have `listener` called before the next call, and before the first after each `arm`."""
@@ -86,6 +93,7 @@ class Gate:
             )
             function.__kwdefaults__ = {"_gate": self}
         function.__code__ = _locking_code(len(function.__closure__ or ()))
+        self.on_lock()
 
 
 def set_code(function: Any, code: types.CodeType) -> None:

@@ -2,15 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from types import TracebackType
-from typing import Any
+from types import GeneratorType, TracebackType
+from typing import TYPE_CHECKING, Any
 
 from happy.errors import DataError, brief
 from happy.runtime.plan.report import note_place
 from happy.runtime.task.task import Task, no_place
 from happy.state import annotations
 
+if TYPE_CHECKING:
+    from happy.shuffle.collect.shuffle_buffer import ShuffleBuffer
+
 _NO_KEY: Any = object()
+_SEQUENCES = (tuple, list)
 
 
 def call_hook(job: Any, name: str, task: Task | None) -> None:
@@ -43,10 +47,23 @@ def call_for_groups(
     task._place = place
     if current:
         current(lambda: key)
+    name = getattr(method, "__name__", phase)
     try:
         for key, values in groups:
-            if (returned := method(key, values, task)) is not None:
-                collect_returned(returned, getattr(method, "__name__", phase), task)
+            if (returned := method(key, values, task)) is None:
+                continue
+            if type(returned) is not GeneratorType:
+                collect_returned(returned, name, task)
+                continue
+            # Most keys yield one pair, for which a call of `collect_returned` would cost too much.
+            try:
+                for item in returned:
+                    if type(item) is not tuple or len(item) != 2:
+                        item = _checked(item, name, task)
+                    new_key, value = item
+                    task.collect(new_key, value)
+            except DataError as error:
+                _raise_at_yield(returned, error)
     except BaseException as error:
         note_place(error, phase, str(task._places.current()))
         raise
@@ -57,20 +74,49 @@ def collect_returned(returned: Any, method: str, task: Task | None) -> None:
     """Collect what a method yields. Any other result is refused, since it may hold pairs."""
     if task is None:
         raise DataError(f"{method}() can't collect, but it returned {brief(returned)}.")
-    if not isinstance(returned, Iterable) or isinstance(returned, tuple | str | bytes | dict):
+    if type(returned) is not GeneratorType and (
+        not isinstance(returned, Iterable) or isinstance(returned, tuple | str | bytes | dict)
+    ):
         raise DataError(
             f"{method}() returned {brief(returned)}. Call task.collect(key, value), or yield pairs."
         )
-    collect, size = task.collect, 2 + task._takes_order
     items: Iterator[Any] = iter(returned)
+    collect, shuffle = task.collect, task._shuffle
+    try:
+        if shuffle and collect is shuffle.collect:
+            _shuffle_all(items, shuffle, method, task)
+            return
+        pair = None if task._takes_order else tuple
+        for item in items:
+            if type(item) is pair and len(item) == 2:
+                key, value = item
+                collect(key, value)
+            else:
+                collect(*_checked(item, method, task))
+    except DataError as error:
+        _raise_at_yield(items, error)
+
+
+def _shuffle_all(items: Iterator[Any], shuffle: "ShuffleBuffer", method: str, task: Task) -> None:
+    """The shuffle's own loop takes all the items that it can, and `collect` takes the others."""
+    collect, gate, size = shuffle.collect, task._gate, 2 + task._takes_order
     for item in items:
-        try:
-            if not isinstance(item, tuple | list) or len(item) != size:
-                wanted = "(key, value) pair" if size == 2 else "(key, order, value) triple"
-                raise DataError(f"{method}() yielded {brief(item)}, which is not a {wanted}.")
+        while type(item) is tuple and len(item) == size:
             collect(*item)
-        except DataError as error:
-            _raise_at_yield(items, error)
+            if not gate.is_bare:
+                break
+            if not (stopped_at := shuffle.collect_from(items)):
+                return
+            [item] = stopped_at
+        else:
+            collect(*_checked(item, method, task))
+
+
+def _checked(item: Any, method: str, task: Task) -> Any:
+    if not isinstance(item, _SEQUENCES) or len(item) != 2 + task._takes_order:
+        wanted = "(key, order, value) triple" if task._takes_order else "(key, value) pair"
+        raise DataError(f"{method}() yielded {brief(item)}, which is not a {wanted}.")
+    return item
 
 
 def _raise_at_yield(items: Iterator[Any], error: DataError) -> None:
