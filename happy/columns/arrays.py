@@ -5,6 +5,7 @@ task 0.2 s. So do Arrow's functions, when they are given a NumPy array or a Pyth
 functions here never cause that import.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -74,8 +75,20 @@ def parts(array: Array) -> tuple[Numbers, Numbers]:
 
 def join(*pieces: Array | bytes) -> Array:
     """Concatenate large binary arrays, and constant bytes, row by row."""
-    operands = [binary([piece])[0] if type(piece) is bytes else piece for piece in (*pieces, b"")]
-    return pc.binary_join_element_wise(*operands)
+    merged: list[Array | bytes] = []
+    for piece in pieces:
+        if type(piece) is bytes and merged and type(merged[-1]) is bytes:
+            merged[-1] += piece
+        else:
+            merged.append(piece)
+    operands = [constant(piece) if type(piece) is bytes else piece for piece in (*merged, b"")]
+    return pc.call_function("binary_join_element_wise", operands)
+
+
+@functools.lru_cache(256)
+def constant(data: bytes | None) -> Any:
+    """Bytes, or a null, as a large binary scalar."""
+    return (pa.nulls(1, BINARY) if data is None else binary([data]))[0]
 
 
 def ranges(data: Any, starts: Numbers, ends: Numbers) -> Array:

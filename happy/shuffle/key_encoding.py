@@ -150,8 +150,23 @@ def _decimal(number: Any) -> Decimal:
 
 def encode_column(column: Array, pickles: Pickles = _NOTHING_SHIPPED) -> Array:
     """The sort bytes of each key in a column."""
+    pieces = _pieces(column, pickles)
+    return arrays.join(*pieces) if len(pieces) > 1 else pieces[0]
+
+
+def _pieces(column: Array, pickles: Pickles) -> list[Array | bytes]:
+    """Columns and constants that make the sort bytes. Joining is slow, so it is done only once."""
     if column.type == lossless.TEXT:
-        return arrays.join(_STR, column.view(arrays.BINARY), b"\0")
+        return [_STR, column.view(arrays.BINARY), b"\0"]
+    if column.type == lossless.BYTES:
+        return [_BYTES, pc.replace_substring(column.field(0), b"\0", b"\0\xff"), b"\0\0"]
+    if pa.types.is_struct(column.type) and column.type[0].name == "0":
+        items = (piece for field in column.flatten() for piece in _pieces(field, pickles))
+        return [_TUPLE, *items, _END]
+    return [_whole(column, pickles)]
+
+
+def _whole(column: Array, pickles: Pickles) -> Array:
     if column.type == lossless.FLOAT:
         return _number_rows(_NUMBER, arrays.view(column, np.float64) + 0.0, 0)
     if column.type == lossless.INTEGER:
@@ -160,8 +175,6 @@ def encode_column(column: Array, pickles: Pickles = _NOTHING_SHIPPED) -> Array:
         return _integer_rows(_NAIVE, arrays.view(column, np.int64))
     if column.type == datetimes.AWARE:
         return _integer_rows(_AWARE, arrays.view(column.field("instant"), np.int64))
-    if column.type == lossless.BYTES:
-        return arrays.join(_BYTES, pc.replace_substring(column.field(0), b"\0", b"\0\xff"), b"\0\0")
     if column.type == lossless.DATE:
         return _integer_rows(_DATE, arrays.view(column, np.int32).astype(np.int64))
     if column.type == lossless.BOOL:
@@ -172,8 +185,6 @@ def encode_column(column: Array, pickles: Pickles = _NOTHING_SHIPPED) -> Array:
         branches = unions.split_union(column)
         encoded = pa.concat_arrays([encode_column(branch.column, pickles) for branch in branches])
         return arrays.take(encoded, unions.positions(branches))
-    if pa.types.is_struct(column.type):
-        return arrays.join(_TUPLE, *(encode_column(f, pickles) for f in column.flatten()), _END)
     return arrays.binary([encode(key, pickles) for key in lossless.to_list(column, pickles.loads)])
 
 

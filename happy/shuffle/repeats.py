@@ -7,6 +7,7 @@ because joining them would take as much memory again.
 
 import math
 import random
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +38,7 @@ def find(pieces: list[Array]) -> tuple[Numbers, Array]:
     if unions.is_union(pieces[0]):
         return _in_union(lossless.concatenate(pieces))
     if pa.types.is_struct(pieces[0].type):
-        return _in_struct(pieces)
+        return of_fields(in_fields(pieces), pieces[0].type)
     hashed = pa.chunked_array(pieces).dictionary_encode().chunks
     ids = np.concatenate([arrays.view(each.indices, np.int32) for each in hashed])
     return ids, hashed[-1].dictionary
@@ -49,8 +50,13 @@ def first_rows(ids: Numbers) -> Numbers:
     return np.flatnonzero(np.append(True, highest[1:] != highest[:-1]))
 
 
-def _in_struct(pieces: list[Array]) -> tuple[Numbers, Array]:
-    fields = [find(list(field)) for field in zip(*(p.flatten() for p in pieces), strict=True)]
+def in_fields(pieces: list[Array]) -> list[tuple[Numbers, Array]]:
+    """What `find` gives for each field of a column of structs."""
+    return [find(list(field)) for field in zip(*(p.flatten() for p in pieces), strict=True)]
+
+
+def of_fields(fields: list[tuple[Numbers, Array]], kind: Any) -> tuple[Numbers, Array]:
+    """What `find` gives for structs of the type `kind`, from what it gives for their fields."""
     # Two rows are equal if the ids of all their fields are, so those are combined one at a time.
     ids = fields[0][0]
     for own_ids, distinct in fields[1:]:
@@ -59,7 +65,7 @@ def _in_struct(pieces: list[Array]) -> tuple[Numbers, Array]:
         ids = _renumbered(combined)
     firsts = first_rows(ids)
     found = [arrays.take(distinct, own_ids[firsts]) for own_ids, distinct in fields]
-    return ids, pa.StructArray.from_arrays(found, type=pieces[0].type)
+    return ids, pa.StructArray.from_arrays(found, type=kind)
 
 
 def _in_union(column: Array) -> tuple[Numbers, Array]:

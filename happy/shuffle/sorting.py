@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
+import pyarrow.compute as pc
 
 from happy.columns import arrays, lossless
 from happy.columns.arrays import Array, Numbers
@@ -21,6 +22,7 @@ from happy.shuffle.unsorted import UnsortedBatch
 Partitioner = Callable[[Array, int], Numbers]
 
 _ROWS_PARTITIONED_AT_ONCE = 1 << 14
+_ROWS_TRIED_FIRST = 64
 
 
 def by_checksum(groups: Array, partitions: int) -> Numbers:
@@ -76,6 +78,10 @@ def sort(
 
 def _distinct_keys(sort_bytes: Array) -> tuple[Numbers, Numbers, Numbers]:
     """The id of each row's key, the ids in the order of their keys, and each id's first row."""
+    # Keys that are not in order nearly always show it among the first few.
+    if _is_ascending(sort_bytes[:_ROWS_TRIED_FIRST]) and _is_ascending(sort_bytes):
+        rows = np.arange(len(sort_bytes))
+        return rows, rows, rows
     if repeats.are_common([sort_bytes]):
         ids, distinct = repeats.find([sort_bytes])
         return ids, radix.argsort(distinct)[0], repeats.first_rows(ids)
@@ -84,6 +90,10 @@ def _distinct_keys(sort_bytes: Array) -> tuple[Numbers, Numbers, Numbers]:
     ids[order] = np.cumsum(is_new) - 1
     first_rows = order[is_new]
     return ids, np.arange(len(first_rows)), first_rows
+
+
+def _is_ascending(column: Array) -> bool:
+    return bool(pc.less(column[:-1], column[1:]).false_count == 0)
 
 
 def _partition_ids(
@@ -111,7 +121,7 @@ def _order_values(
         # All values are the same, so each key needs only the first, with the sum of its counts.
         totals = np.bincount(_per_value(ids, batch), batch.counts).astype(np.int64)
         return np.zeros(keys, np.int64), np.arange(keys + 1), totals[sorted_ids]
-    if keys == len(batch.values):
+    if keys == len(batch.values) and batch.key_index is None:
         order, starts = key_rows, np.arange(keys + 1)
     else:
         # Each value gets a number, with its key's rank in the high half and its own position in

@@ -14,9 +14,9 @@ from happy.shuffle.block import SortedBlock
 class UnsortedBatch(NamedTuple):
     """Some pairs, as rows of keys in any order, and values in the order of their arrival.
 
-    `key_index` has the row of each value's key, and rows are in the order of their first values.
-    Without it, value `i` belongs to row `i`. Several rows may have the same key. The other fields
-    are as in `SortedBlock`.
+    `key_index` has the row of each value's key. Without it, value `i` belongs to row `i`. Several
+    rows may have equal keys, and are then in the order of their first values. The other fields are
+    as in `SortedBlock`.
     """
 
     sort_bytes: Array

@@ -6,7 +6,6 @@ time, by the function that `collect` uses. The contract of arrowrows.py holds he
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 
 from happy import json
 from happy.columns import arrays, to_python
-from happy.columns.arrays import BINARY, Array
+from happy.columns.arrays import BINARY, Array, constant
 from happy.formats import arrowrows
 from happy.formats.arrowrows import DATE, FLOAT, NULL, TEXT, Columns
 from happy.formats.text.spelling import as_text
@@ -85,12 +84,12 @@ def _floats(numbers: arrays.Numbers, spell: Callable[[float], str]) -> Array:
 
 
 def _null_where(model: Array, spelled: Array) -> Array:
-    return pc.if_else(model.is_valid(), spelled, _scalar(None)) if model.null_count else spelled
+    return pc.if_else(model.is_valid(), spelled, constant(None)) if model.null_count else spelled
 
 
 def filled(spelled: Array, text: bytes) -> Array:
     """The column with `text` in place of each null."""
-    return pc.coalesce(spelled, _scalar(text)) if spelled.null_count else spelled
+    return pc.coalesce(spelled, constant(text)) if spelled.null_count else spelled
 
 
 def as_cells(spelled: Array, marks: list[bytes], null: bytes) -> Array:
@@ -98,7 +97,7 @@ def as_cells(spelled: Array, marks: list[bytes], null: bytes) -> Array:
     data = arrays.parts(spelled)[0].tobytes()
     tests = [pc.match_substring(spelled, mark) for mark in marks if mark in data]
     if null and null in data:
-        tests.append(pc.equal(spelled, _scalar(null)))
+        tests.append(pc.equal(spelled, constant(null)))
     if tests:
         quoted = join([b'"', pc.replace_substring(spelled, b'"', b'""'), b'"'], len(spelled))
         spelled = pc.if_else(functools.reduce(pc.or_, tests), quoted, spelled)
@@ -123,16 +122,9 @@ def has_any(spelled: Array, marks: bytes) -> bool:
 
 def join(pieces: Pieces, count: int) -> Array:
     """The pieces run together, for each of `count` rows."""
-    merged: Pieces = []
-    for piece in pieces:
-        if type(piece) is bytes and merged and type(merged[-1]) is bytes:
-            merged[-1] += piece
-        else:
-            merged.append(piece)
-    if len(merged) == 1:
-        return arrays.binary(merged * count) if type(merged[0]) is bytes else merged[0]
-    operands = [_scalar(piece) if type(piece) is bytes else piece for piece in (*merged, b"")]
-    return pc.call_function("binary_join_element_wise", operands)
+    if all(type(piece) is bytes for piece in pieces):
+        return arrays.binary([b"".join(pieces)] * count)
+    return arrays.join(*pieces) if len(pieces) > 1 else pieces[0]
 
 
 def lines(pieces: Pieces, count: int) -> bytes:
@@ -149,10 +141,7 @@ def text_lines(keys: Array, values: Array) -> bytes:
         return lines([filled(values if keys.null_count == count else keys, b"")], count)
     tabs: Array | bytes = b"\t"
     if keys.null_count or values.null_count:
-        tabs = pc.if_else(pc.and_(keys.is_valid(), values.is_valid()), _scalar(tabs), _scalar(b""))
+        tabs = pc.if_else(
+            pc.and_(keys.is_valid(), values.is_valid()), constant(tabs), constant(b"")
+        )
     return lines([filled(keys, b""), tabs, filled(values, b"")], count)
-
-
-@functools.lru_cache(1024)
-def _scalar(text: bytes | None) -> Any:
-    return (pa.nulls(1, BINARY) if text is None else arrays.binary([text]))[0]
