@@ -11,7 +11,7 @@ import numpy as np
 
 from happy.columns import lossless
 from happy.columns.arrays import Array, Numbers
-from happy.shuffle import repeats
+from happy.shuffle import ranking, repeats
 from happy.shuffle.collect.pair_buffer import PairBuffer
 from happy.shuffle.key_encoding import sort_bytes
 from happy.shuffle.layout import Ordering
@@ -87,5 +87,5 @@ class ShuffleBuffer(PairBuffer):
         if any(piece.type != pieces[0].type for piece in pieces):
             pieces = [lossless.concatenate(pieces)]
         if repeats.are_common(pieces):
-            return repeats.find(pieces)
+            return ranking.distinct(pieces)
         return None, lossless.concatenate(pieces)
