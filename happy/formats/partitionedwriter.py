@@ -30,8 +30,10 @@ from happy.formats import partitions
 from happy.formats.declared import shaping
 from happy.formats.partitions import Types
 from happy.formats.rows import Row
+from happy.formats.shortcut import Shortcut
 from happy.formats.writing import Collect, PrepareColumns, Splitter, Store, WriteSettings
 from happy.storage.names import LONGEST_NAME
+from happy.util.codegen import CaseCode
 
 _HELD_NUMBERS = 1 << 16
 
@@ -85,6 +87,19 @@ class Router:
             note(number)
 
         return collect
+
+    def number_code(self, code: CaseCode, row: dict[str, str]) -> str:
+        """Take the partition's cells out of the row, and add the test that it has been met before.
+
+        The result is the variable that has its number. The code spells out `_cache_key`.
+        """
+        cells = [*map(row.pop, self._settings.partition_by)]
+        key = f"({', '.join(cells)}, {', '.join(f'type({cell})' for cell in cells)})"
+        if len(cells) == 1:
+            key = f"{cells[0]} if type({cells[0]}) is str else {key}"
+        number = code.assign(f"{code.name(self._numbers)}.get({key})")
+        code.require(f"{number} is not None")
+        return number
 
     def prepare_columns(
         self, keys: Any, values: Any, prepare: PrepareColumns, note: Callable[[Any], None]
@@ -185,6 +200,20 @@ class PartitionedWriter:
                 self._write_numbers()
 
         self.collect = self.router.collector(self.writer.collect, note)
+        if not formats.checks_rows(settings):
+            as_row = self.router.shaping.as_row
+            shortcut = Shortcut(self.collect, as_row, self._row_code, self._check_rows)
+            self.writer.on_new_columns.append(shortcut.forget)
+            self.collect = shortcut.collect
+
+    def _row_code(self, code: CaseCode, row: dict[str, str]) -> bool:
+        code.append(self._held, self.router.number_code(code, row))
+        return self.writer.row_code(code, row)
+
+    def _check_rows(self) -> None:
+        self.writer.check_rows()
+        if len(self._held) >= _HELD_NUMBERS:
+            self._write_numbers()
 
     def prepare_columns(self, keys: Any, values: Any) -> Store:
         return self.router.prepare_columns(

@@ -15,7 +15,9 @@ from happy.columns.columntypes import check_width
 from happy.columns.plain import CELL_BYTES
 from happy.errors import DataError, brief
 from happy.formats.rows import align, row_maker
+from happy.formats.shortcut import ROWS_BETWEEN_CHECKS, Shortcut
 from happy.formats.writing import Store, Writer, WriteSettings
+from happy.util.codegen import CaseCode
 
 # Past this many columns the buffer grows, so that a column is not handled a few cells at a time.
 _MANY_COLUMNS = 200
@@ -34,9 +36,9 @@ class TableWriter(Writer):
         super().__init__(stream, settings)
         columns = settings.options.get("columns")
         self.names = names = list(columns or ())
-        self._added_bytes = 0  # about the size of the cells that have come from arrays
+        self._added_bytes = 0  # about the size of the cells from arrays and from the shortcut
         self._cells = cells = list[Any]()
-        self._count = 0  # the number of rows in `_cells`
+        self._empty_rows = 0  # those that were collected while there were no columns
         # For each earlier section: its cells, its width and its number of rows.
         self._sections: list[tuple[list[Any], int, int]] = []
         as_row, scalars = row_maker(columns), self.scalars
@@ -75,7 +77,8 @@ class TableWriter(Writer):
                 check_text(" ".join(row_names[len(names) :]))
                 set_names(row_names)
             cells.extend(items)
-            self._count += 1
+            if not names:
+                self._empty_rows += 1
             room -= size
             if room < 0:
                 room = max(table_bytes, table_bytes * len(names) // _MANY_COLUMNS)
@@ -87,8 +90,26 @@ class TableWriter(Writer):
             self._end_section()
             self.names = names = wider
             row_bytes = CELL_BYTES * (len(names) + 1)
+            for forget in self.on_new_columns:
+                forget()
 
-        self.collect, self._set_names = collect, set_names
+        shortcut = Shortcut(collect, as_row, self.row_code, self.check_rows)
+        self.on_new_columns.append(shortcut.forget)
+        self.collect, self._set_names = shortcut.collect, set_names
+
+    def row_code(self, code: CaseCode, row: dict[str, str]) -> bool:
+        if not row or not row.keys() <= set(self.names):
+            return False
+        for name in self.names:
+            code.append(self._cells, row.get(name, "None"))
+        return True
+
+    def check_rows(self) -> None:
+        # Sizing each row would be slow, so the latest stands for the rest. No cell is very large.
+        texts = (cell for cell in self._cells[-len(self.names) :] if type(cell) is str)
+        size = CELL_BYTES * (len(self.names) + 1) + sum(map(len, texts))
+        with self.sticky_error:
+            self._add_cells([], size * ROWS_BETWEEN_CHECKS)
 
     def prepare_columns(self, keys: Any, values: Any) -> Store:
         from happy.formats import arrowrows
@@ -130,11 +151,10 @@ class TableWriter(Writer):
         size, cells = [CELL_BYTES * (len(row) + 1) * count], [None] * (len(row) * count)
         for index, (name, column) in enumerate(row.items()):
             cells[index :: len(row)] = self.cells_of(column, name, size)
-        return partial(self._add_cells, cells, count, size[0])
+        return partial(self._add_cells, cells, size[0])
 
-    def _add_cells(self, cells: list[Any], count: int, size: int) -> None:
+    def _add_cells(self, cells: list[Any], size: int) -> None:
         self._cells += cells
-        self._count += count
         self._added_bytes += size
         if self._added_bytes > self.settings.sizes.table_bytes:
             self.flush()
@@ -173,7 +193,8 @@ class TableWriter(Writer):
         return count, map(column, range(len(self.names)))
 
     def _end_section(self) -> None:
-        if self._count:
-            self._sections.append((self._cells.copy(), len(self.names), self._count))
+        width = len(self.names)
+        if count := len(self._cells) // width if width else self._empty_rows:
+            self._sections.append((self._cells.copy(), width, count))
             self._cells.clear()
-            self._count = 0
+            self._empty_rows = 0

@@ -22,6 +22,7 @@ from happy.formats.sizes import DEFAULT_SIZES, Sizes
 
 if TYPE_CHECKING:
     from happy.columns.fields import Fields
+    from happy.util.codegen import CaseCode
 
 Collect = Callable[[Any, Any], None]
 Store = Callable[[], None]
@@ -92,6 +93,8 @@ class Writer(ABC):
         self.sticky_error = StickyError()
         self.records = 0
         self.schema: Any = None
+        # These are called when the code that `row_code` has given may no longer be run.
+        self.on_new_columns: list[Callable[[], None]] = []
 
     def prepare_columns(self, keys: Any, values: Any) -> Store:
         """Check the pairs of two Arrow arrays, and give the function that then stores them all.
@@ -100,6 +103,14 @@ class Writer(ABC):
         If the pairs must go through `collect`, this raises one of `arrowrows.REFUSALS`.
         """
         raise ValueError("the format takes only one pair at a time")
+
+    def row_code(self, code: "CaseCode", row: dict[str, str]) -> bool:
+        """A row format's `RowCode`, for shortcut.py."""
+        return False
+
+    def check_rows(self) -> None:
+        """Write what is held if it is much, now that the code of `row_code` has stored more."""
+        raise NotImplementedError
 
     @abstractmethod
     def finish(self) -> None:

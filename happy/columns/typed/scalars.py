@@ -4,8 +4,10 @@ import array
 import datetime as dt
 import functools
 import operator
+import struct
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from itertools import repeat
 from typing import Any
@@ -71,7 +73,11 @@ def length_offsets(values: list[Any]) -> arrays.Numbers:
 
 
 def _numbers(code: str, values: list[Any], kind: ColumnType) -> Column:
-    return kind, arrays.wrap(np.frombuffer(array.array(code, values), code), arrow_type(kind))
+    try:
+        data = struct.Struct(f"{len(values)}{code}").pack(*values)
+    except struct.error:
+        raise OverflowError from None
+    return kind, arrays.wrap(np.frombuffer(data, code), arrow_type(kind))
 
 
 def _integers(values: list[int], path: Path) -> Column:
@@ -98,10 +104,15 @@ def _decimals(values: list[Decimal], path: Path) -> Column:
 
 
 def texts(values: list[str], path: Path) -> Column:
-    joined = "".join(values)
-    if joined.isascii():  # A character is then a byte, so the strings can be encoded at once.
-        stored = arrays.rows(joined.encode(), length_offsets(values))
-    else:
+    stored = None
+    with suppress(UnicodeEncodeError):
+        # The strings are encoded at once. Zeros show where they end, unless they have their own.
+        data = ("\0".join(values) + "\0").encode()
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == 0)
+        if len(ends) == len(values):
+            offsets = np.append(0, ends - np.arange(len(ends)))
+            stored = arrays.rows(data.translate(None, b"\0"), offsets)
+    if stored is None:
         stored = arrays.binary(utf8(values, path))
     return "str", stored.view(pa.large_string()).cast("str")
 

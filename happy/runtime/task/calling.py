@@ -3,15 +3,12 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from types import GeneratorType, TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from happy.errors import DataError, brief
 from happy.runtime.plan.report import note_place
 from happy.runtime.task.task import Task, no_place
 from happy.state import annotations
-
-if TYPE_CHECKING:
-    from happy.shuffle.collect.shuffle_buffer import ShuffleBuffer
 
 _NO_KEY: Any = object()
 _SEQUENCES = (tuple, list)
@@ -81,35 +78,25 @@ def collect_returned(returned: Any, method: str, task: Task | None) -> None:
             f"{method}() returned {brief(returned)}. Call task.collect(key, value), or yield pairs."
         )
     items: Iterator[Any] = iter(returned)
-    collect, shuffle = task.collect, task._shuffle
+    collect, gate, size = task.collect, task._gate, 2 + task._takes_order
+    # A generated `collect` has a loop of its own, which takes all the items that it can.
+    loop = getattr(collect, "collect_from", None) if collect is gate.function else None
     try:
-        if shuffle and collect is shuffle.collect:
-            _shuffle_all(items, shuffle, method, task)
-            return
-        pair = None if task._takes_order else tuple
         for item in items:
-            if type(item) is pair and len(item) == 2:
-                key, value = item
-                collect(key, value)
+            while type(item) is tuple and len(item) == size:
+                if size == 2:
+                    collect(item[0], item[1])  # This is quicker than a call with a star.
+                else:
+                    collect(*item)
+                if not (loop and gate.is_bare):
+                    break
+                if not (stopped_at := loop(items)):
+                    return
+                [item] = stopped_at
             else:
                 collect(*_checked(item, method, task))
     except DataError as error:
         _raise_at_yield(items, error)
-
-
-def _shuffle_all(items: Iterator[Any], shuffle: "ShuffleBuffer", method: str, task: Task) -> None:
-    """The shuffle's own loop takes all the items that it can, and `collect` takes the others."""
-    collect, gate, size = shuffle.collect, task._gate, 2 + task._takes_order
-    for item in items:
-        while type(item) is tuple and len(item) == size:
-            collect(*item)
-            if not gate.is_bare:
-                break
-            if not (stopped_at := shuffle.collect_from(items)):
-                return
-            [item] = stopped_at
-        else:
-            collect(*_checked(item, method, task))
 
 
 def _checked(item: Any, method: str, task: Task) -> Any:

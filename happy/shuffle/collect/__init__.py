@@ -2,6 +2,5 @@
 
 pair_buffer      gathers pairs into columns, with a `collect` that is generated for their shapes
 shapes           says what a shape is, and how each is recognised and stored
-codegen          builds the source code for one case of `collect`
 shuffle_buffer   turns those columns into unsorted batches
 """

@@ -27,14 +27,10 @@ that it has met. After `collect("a", (1, 2.5))` it is in effect:
 With several cases, each also appends its number to `tags`, so that the pairs keep their order. With
 too many, similar cases are merged, and as a last resort the values are pickled.
 
-For a method that yields its pairs, the same cases are also generated inside a loop over the
-generator, which saves a call for each pair. See `collect_from`.
-
 `collect` takes no lock. util/gates.py puts one round it when the job starts a thread. The checks
 that raise `_concurrent_call` are only a last guard, against threads that Python did not start.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from itertools import count, repeat
@@ -49,10 +45,9 @@ from happy.columns.lossless.snapshots import Snapshots
 from happy.columns.lossless.unions import UnionBranch
 from happy.errors import DataError, StickyError
 from happy.shuffle.collect import shapes
-from happy.shuffle.collect.codegen import CaseCode
 from happy.shuffle.collect.shapes import Constant, Opaque, Scalar, Shape
 from happy.shuffle.keys import KeySnapshots
-from happy.util import gates
+from happy.util.codegen import CaseCode, GeneratedCollect
 from happy.util.pickling import Pickles
 
 # A shape for each of `collect`'s parameters.
@@ -71,16 +66,6 @@ _FEWEST_REPEATS_FOR_CONSTANT = 64
 _LARGEST_CONSTANT_BYTES = 100
 _MOST_CASES = 6
 _BATCHES_BEFORE_RELEARNING = 64
-_RETURN = ["for _ in countdown: return", "return check_batch()"]
-_CONTINUE = ["for _ in countdown: break", "else: check_batch()", "continue"]
-_LOOP = """def collect_from(items):
- for item in items:
-  if type(item) is {accepted}:
-   try: {arguments} = item
-   except ValueError: return [item]
-   {cases}
-  return [item]
-"""
 
 
 class _Case:
@@ -97,11 +82,11 @@ class _Case:
     def __len__(self) -> int:
         return len(self.code.leaf_lists[0])
 
-    def lines(self, tag: int | None, last: list[str]) -> list[str]:
+    def ending(self, tag: int | None) -> list[str]:
         ending = [] if tag is None else [f"tags.append({tag})"]
         if size := " + ".join(self.code.sizes):
             ending.append(f"if {size} > {_LONG_BYTES}: charge({size})")
-        return self.code.lines(ending + last)
+        return ending
 
     def with_constant_value(self) -> Signature | None:
         """A quicker signature, if there are many pairs and all have one object as their value."""
@@ -160,32 +145,13 @@ class PairBuffer:
             "check_batch": self._check_batch,
             "learn": self._learn,
         }
-        self.compilations = 0
-        self.collect = self._compile()
-        self._loop: Callable[[Iterator[Any]], list[Any] | None] | None = None
-        self._accepted = "accepted"  # The global that has the type of the loop's items.
+        missed = [f"learn({', '.join(self._parameters)})"]
+        self._generated = GeneratedCollect(self._parameters, self._globals, missed)
+        self.collect = self._generated.collect
 
-    def collect_from(self, items: Iterator[Any]) -> list[Any] | None:
-        """Store tuples as `collect` would. Give a list of the first that needs `collect` itself.
-
-        Only call this while the gate of `collect` is bare. The code that makes an item may change
-        the cases or start a thread. The loop is then stopped at no cost for each pair, by changing
-        the type that it accepts to one that nothing has.
-        """
-        gate = vars(self.collect)["gate"]
-        gate.on_lock = self._stop_loop
-        if self._loop is None:
-            self._accepted = f"accepted{self.compilations}"
-            arguments, cases = ", ".join(self._parameters), "\n   ".join(self._lines(_CONTINUE))
-            source = _LOOP.format(accepted=self._accepted, arguments=arguments, cases=cases)
-            self._loop = self._define("collect_from", source)
-        self._globals[self._accepted] = tuple
-        if not gate.is_bare:  # The timer of `tasktimeout` may have just armed it.
-            self._stop_loop()
-        return self._loop(items)
-
-    def _stop_loop(self) -> None:
-        self._globals[self._accepted] = None
+    @property
+    def compilations(self) -> int:
+        return self._generated.compilations
 
     def collect_columns(self, keys: Array, values: Array) -> None:
         """Emit pairs that are columns already, after those that were collected before them."""
@@ -200,41 +166,21 @@ class PairBuffer:
         """How many pairs have been collected but not yet emitted."""
         return sum(map(len, self._cases))
 
-    def _compile(self) -> Callable[..., None]:
-        arguments, lines = ", ".join(self._parameters), self._lines(_RETURN)
-        source = "\n ".join([f"def collect({arguments}):", *lines, f"learn({arguments})"])
-        self.compilations += 1
-        return self._define("collect", source)
-
-    def _lines(self, last: list[str]) -> list[str]:
-        # The newest case is tried first, since it may cover older ones. Opaque cases are tried
-        # last, since they would catch pairs that have a quicker case.
-        cases = sorted(enumerate(self._cases), key=lambda each: (each[1].is_opaque, -each[0]))
-        has_tags = len(cases) > 1
-        return [line for tag, case in cases for line in case.lines(tag if has_tags else None, last)]
-
-    def _define(self, name: str, source: str) -> Callable[..., Any]:
-        # Tracebacks leave out what is in our folder, and profiles need a name for each version.
-        file = os.path.join(os.path.dirname(__file__), f"<collect {self.compilations}>")
-        exec(compile(source, file, "exec"), self._globals)
-        function: Callable[..., Any] = self._globals.pop(name)
-        return function
-
     def _new_case(self, signature: Signature) -> _Case:
         return _Case(signature, self._parameters, next(self._case_numbers))
 
     def _set_cases(self, cases: list[_Case]) -> None:
         """Give `collect` the code for these cases. Any case that is dropped must be empty."""
-        old, self._cases, self._loop = self._cases, cases, None
-        self._stop_loop()
-        for case in cases:
-            self._globals.update(case.code.globals)
-        gates.set_code(self.collect, self._compile().__code__)
-        for case in set(old) - set(cases):
-            for name in case.code.globals:
-                del self._globals[name]
-            if len(case):
-                raise _concurrent_call()
+        old, self._cases = self._cases, cases
+        # The newest case is tried first, since it may cover older ones. Opaque cases are tried
+        # last, since they would catch pairs that have a quicker case.
+        tried = sorted(enumerate(cases), key=lambda each: (each[1].is_opaque, -each[0]))
+        needs_tags = len(cases) > 1
+        self._generated.set_cases(
+            [(case.code, case.ending(tag if needs_tags else None)) for tag, case in tried]
+        )
+        if any(map(len, set(old) - set(cases))):
+            raise _concurrent_call()
 
     def _learn(self, *arguments: Any) -> None:
         signature = list(map(shapes.of, arguments, self._picklers))

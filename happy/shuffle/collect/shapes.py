@@ -18,8 +18,8 @@ from happy.columns import arrays, lossless
 from happy.columns.arrays import Array
 from happy.columns.lossless import containers, snapshots
 from happy.columns.lossless.snapshots import Snapshots
-from happy.shuffle.collect.codegen import CaseCode
 from happy.shuffle.keys import KeySnapshots
+from happy.util.codegen import CaseCode
 
 LeafLists = Iterator[list[Any]]
 
@@ -104,11 +104,8 @@ class Container(Shape):
     def generate(self, code: CaseCode, item: str) -> None:
         code.require_type(item, self.kind)
         code.require(f"len({item}) == {len(self._parts)}")
-        items = code.unpack(item, len(self._parts))
-        if self._names:  # Unpacking a dict gave its keys, which must be the expected ones.
-            for found, name in zip(items, map(code.name, self._names), strict=True):
-                code.require(f"{found} is {name} or type({found}) is str and {found} == {name}")
-            items = [code.assign(f"{item}[{found}]") for found in items]
+        names = self._names
+        items = code.unpack_dict(item, names) if names else code.unpack(item, len(self._parts))
         for part, inner in zip(self._parts, items, strict=True):
             part.generate(code, inner)
 
