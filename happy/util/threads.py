@@ -16,6 +16,13 @@ def each_in_threads(action: Callable[[_Item], _Result], items: Sequence[_Item]) 
 
     pool = ThreadPoolExecutor(_THREADS)
     try:
-        return list(pool.map(action, items))
+        # A future costs more than a call to a local disk, so many items share one.
+        size, is_ended = 1 + len(items) // 256, False
+
+        def each_from(start: int) -> list[_Result]:
+            return [action(item) for item in items[start : start + size] if not is_ended]
+
+        return [each for some in pool.map(each_from, range(0, len(items), size)) for each in some]
     finally:
+        is_ended = True
         pool.shutdown(cancel_futures=True)
