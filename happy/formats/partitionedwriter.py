@@ -13,10 +13,10 @@ import shutil
 import tempfile
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO, cast
 
 import numpy as np
@@ -243,28 +243,34 @@ class PartitionedWriter:
                 with formats.compressed(create(folders[0]), settings) as stream:
                     return shutil.copyfileobj(self._rows, stream)
             splitter = formats.splitter(cast(BinaryIO, self._rows), writer.schema, settings)
-            for number, spans in self._sort_into(cast(BinaryIO, spool), splitter).items():
+            for number, pieces in self._sorted(cast(BinaryIO, spool), splitter):
                 with formats.compressed(create(folders[number]), settings) as stream:
-                    splitter.join(map(partial(_read, spool), spans[::2], spans[1::2]), stream)
+                    splitter.join(pieces, stream)
 
-    def _sort_into(self, spool: BinaryIO, splitter: Splitter) -> dict[int, "array[int]"]:
-        """For each partition, the offset and the size of each of its pieces in the spool."""
+    def _sorted(self, spool: BinaryIO, splitter: Splitter) -> Iterator[tuple[int, Iterable[Any]]]:
+        """Each partition's number and pieces. Those of the last block need not be spooled."""
         self._held.tofile(self._numbers)
         self._numbers.seek(0)
+        # For each partition, the offset and the size of each of its pieces in the spool.
         spans: dict[int, array[int]] = defaultdict(lambda: array("q"))
-        offset = 0
+
+        def spooled(number: int) -> Iterator[Any]:
+            its_spans = spans.pop(number, ())
+            for offset, size in zip(its_spans[::2], its_spans[1::2], strict=True):
+                spool.seek(offset)
+                yield splitter.loads(spool.read(size))
+
+        rows_left = self.writer.records
         for block in splitter.blocks(self._block_bytes):
+            rows_left -= len(block)
             numbers = np.frombuffer(self._numbers.read(self._held.itemsize * len(block)), "I")
             order = np.argsort(numbers, kind="stable")
             present, starts = np.unique(numbers[order], return_index=True)
             pieces: Iterator[Any] = splitter.pieces(block, order, [*starts.tolist(), len(block)])
             for number, piece in zip(present.tolist(), pieces, strict=True):
-                spans[number].extend((offset, size := spool.write(piece)))
-                offset += size
-        return spans
-
-
-def _read(spool: Any, offset: int, size: int) -> bytes:
-    spool.seek(offset)
-    piece: bytes = spool.read(size)
-    return piece
+                if rows_left:
+                    spans[number].extend((spool.tell(), spool.write(splitter.dumps(piece))))
+                else:
+                    yield number, chain(spooled(number), [piece])
+        for number in list(spans):
+            yield number, spooled(number)

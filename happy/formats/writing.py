@@ -173,10 +173,17 @@ class Splitter:
             yield lines
 
     def pieces(self, block: Any, order: Any, bounds: list[int]) -> Iterator[Any]:
-        """The block's records in the `order` of a NumPy array, as bytes cut at `bounds`."""
+        """The block's records in the `order` of a NumPy array, cut at `bounds`."""
         records = list(map(block.__getitem__, order.tolist()))
         return (b"".join(records[start:end]) for start, end in pairwise(bounds))
 
-    def join(self, pieces: Iterable[bytes], target: BinaryIO) -> None:
+    def dumps(self, piece: Any) -> Any:
+        """The piece as bytes, for a scratch file."""
+        return piece
+
+    def loads(self, data: bytes) -> Any:
+        return data
+
+    def join(self, pieces: Iterable[Any], target: BinaryIO) -> None:
         target.write(self.header)
         target.writelines(pieces)

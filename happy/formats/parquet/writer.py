@@ -23,20 +23,17 @@ import pyarrow.parquet as pq
 
 from happy.columns import arrays, columntypes, plain, to_python, typed
 from happy.columns.arrays import Array
-from happy.columns.columntypes import NO_FIELDS, ColumnType, Struct
-from happy.columns.typed import casting, scalars
+from happy.columns.columntypes import ColumnType, Struct
 from happy.columns.typed.scalars import Column
 from happy.errors import DataError, brief
 from happy.formats import arrowrows, writing
 from happy.formats.declared import shaping
-from happy.formats.parquet import ARROW_CODECS, footer
 from happy.formats.parquet.kept import GivenTypes
-from happy.formats.rows import PLACEHOLDER
+from happy.formats.parquet.layout import Layout
 from happy.formats.tablewriter import TableWriter
 from happy.formats.writing import Store, WriteSettings
 
-# Columns that come later can make a row group many times as large. It is then cut at this size.
-_WIDENED_GROUP_BYTES = 64 << 20
+_FEWEST_ROWS_FOR_DICTIONARY = 256  # With fewer, it takes longer and saves next to nothing.
 _REWRITTEN_ROWS = 1 << 13
 # A plain snapshot makes text of a UUID, and a duration of a time that has nanoseconds.
 _LOST_BY_SNAPSHOT = re.compile(r"arrow\.uuid|time64\[ns")
@@ -119,7 +116,7 @@ class FileWriter(TableWriter):
     def _write_group(self) -> None:
         if not self._scratch_files or self._scratch_files[-1].kind != self.schema:
             self._scratch_files.append(_ScratchFile(self.schema, self.settings))
-        self._scratch_files[-1].parquet.write(self._group)
+        self._scratch_files[-1].write(self._group)
         self._group, self._group_bytes = [], 0
 
     def finish(self) -> None:
@@ -154,7 +151,11 @@ def rewrite(source: BinaryIO, target: BinaryIO, schema: Any, settings: WriteSett
 
 
 class Splitter(writing.Splitter):
-    """Its blocks are tables, and its pieces are in Arrow's format for streams."""
+    """Its blocks and its pieces are tables."""
+
+    def __init__(self, source: BinaryIO, schema: Any, settings: WriteSettings) -> None:
+        super().__init__(source, schema, settings)
+        self._layout = Layout(schema, settings)
 
     def blocks(self, size: int) -> Iterator[Any]:
         held, parquet = [], pq.ParquetFile(self.source, pre_buffer=False)
@@ -171,59 +172,39 @@ class Splitter(writing.Splitter):
 
     def pieces(self, block: Any, order: Any, bounds: list[int]) -> Iterator[Any]:
         ordered = arrays.take(block, order)
-        for start, end in pairwise(bounds):
-            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), ordered.schema) as stream:
-                stream.write_table(ordered[start:end])
-            yield sink.getvalue()
+        return (ordered.slice(start, end - start) for start, end in pairwise(bounds))
 
-    def join(self, pieces: Iterable[bytes], target: BinaryIO) -> None:
-        _write_groups(target, self._groups(pieces), self.schema, self.settings)
+    def dumps(self, piece: Any) -> Any:
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), piece.schema) as stream:
+            stream.write_table(piece)
+        return sink.getvalue()
 
-    def _groups(self, pieces: Iterable[bytes]) -> Iterator[list[Array]]:
-        group, size = [], 0
+    def loads(self, data: bytes) -> Any:
+        return pa.ipc.open_stream(data).read_all()
+
+    def join(self, pieces: Iterable[Any], target: BinaryIO) -> None:
+        # There may be tens of thousands of small files, so little is worked out for each.
+        groups = self._groups(pieces)
+        first = next(groups)
+        parquet = self._layout.open(target, is_small=len(first) < _FEWEST_ROWS_FOR_DICTIONARY)
+        try:
+            for group in chain([first], groups):
+                if group.schema == self._layout.schema:
+                    parquet.write_table(group)
+                else:
+                    rows = map(pa.RecordBatch.to_struct_array, group.to_batches())
+                    self._layout.write(parquet, rows)
+        finally:
+            self._layout.close(parquet)
+
+    def _groups(self, pieces: Iterable[Any]) -> Iterator[Any]:
+        group, size = list[Any](), 0
         for piece in pieces:
-            group += [batch.to_struct_array() for batch in pa.ipc.open_stream(piece)]
-            if (size := size + len(piece)) >= self.settings.sizes.row_group_bytes:
-                yield group
+            if group and (size := size + group[-1].nbytes) >= self.settings.sizes.row_group_bytes:
+                yield pa.concat_tables(group)
                 group, size = [], 0
-        yield group
-
-
-class _GroupWriter:
-    """The writer of a Parquet file whose row type is fixed. It widens rows to that type."""
-
-    def __init__(self, sink: IO[bytes], kind: ColumnType, settings: WriteSettings) -> None:
-        self._kind = Struct([(PLACEHOLDER, "null")]) if kind == NO_FIELDS else kind
-        self._given, self._kinds = GivenTypes(settings), dict(kind.fields)
-        codec = ARROW_CODECS[settings.codec or "snappy"]
-        self._writer = pq.ParquetWriter(
-            sink,
-            pa.schema(scalars.arrow_type(self._kind)),
-            compression=codec,
-            compression_level=3 if codec == "gzip" else None,  # Arrow's default of 9 is very slow.
-            write_page_checksum=True,
-        )
-
-    def write(self, group: Iterable[Array]) -> None:
-        # Rows are widened a slice at a time, at about 16 bytes a cell, to bound the memory.
-        step = max(1, _WIDENED_GROUP_BYTES // 16 // columntypes.width(self._kind))
-        batches, size = [], 0
-        for rows in (whole[at : at + step] for whole in group for at in range(0, len(whole), step)):
-            if self._given.fields and pa.types.is_struct(rows.type):
-                rows = self._given.given_up(rows, self._kinds)
-            batches.append(pa.RecordBatch.from_struct_array(casting.conform(rows, self._kind)))
-            size += batches[-1].nbytes
-            if size > _WIDENED_GROUP_BYTES:
-                self._writer.write_table(pa.Table.from_batches(batches))
-                batches, size = [], 0
-        if batches:
-            self._writer.write_table(pa.Table.from_batches(batches))
-
-    def close(self, settings: WriteSettings) -> None:
-        # A table's files must all say the same, since a reader looks at only one of them.
-        if types := settings.table.types if settings.table else settings.partition_types:
-            self._writer.add_key_value_metadata(footer.stored_types(types))
-        self._writer.close()
+            group.append(piece)
+        yield pa.concat_tables(group) if len(group) > 1 else group[0]
 
 
 class _ScratchFile:
@@ -232,10 +213,15 @@ class _ScratchFile:
     def __init__(self, kind: ColumnType, settings: WriteSettings) -> None:
         self.kind = kind
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self.parquet = _GroupWriter(self._file, kind, settings)
+        self._layout = Layout(kind, settings)
+        self._parquet = self._layout.open(self._file)
+
+    def write(self, group: Iterable[Array]) -> None:
+        self._layout.write(self._parquet, group)
 
     def finish(self, settings: WriteSettings) -> IO[bytes]:
-        self.parquet.close(settings)
+        # The types of the partitions' columns are known only now.
+        Layout(self.kind, settings).close(self._parquet)
         self._file.seek(0)
         return self._file
 
@@ -250,9 +236,10 @@ def _read_groups(source: IO[bytes]) -> Iterator[Iterable[Array]]:
 def _write_groups(
     sink: BinaryIO, groups: Iterable[Iterable[Array]], kind: ColumnType, settings: WriteSettings
 ) -> None:
-    parquet = _GroupWriter(sink, kind, settings)
+    layout = Layout(kind, settings)
+    parquet = layout.open(sink)
     try:
         for group in groups:
-            parquet.write(group)
+            layout.write(parquet, group)
     finally:
-        parquet.close(settings)
+        layout.close(parquet)
