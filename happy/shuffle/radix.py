@@ -16,6 +16,7 @@ from happy.columns.arrays import Array, Numbers
 from happy.shuffle.block import change_points
 
 _LONGEST_SKIPPED = 256
+_SHORT_PREFIX = 6
 _ROUNDS = 2
 # `_MASKS[n]` keeps the first `n` bytes of a big-endian word.
 _MASKS = np.array([(1 << 64) - (1 << 64 - 8 * size) for size in range(9)], np.uint64)
@@ -23,9 +24,9 @@ _MASKS = np.array([(1 << 64) - (1 << 64 - 8 * size) for size in range(9)], np.ui
 
 def argsort(keys: Array) -> tuple[Numbers, Numbers]:
     """The rows in stable sorted order, and whether each of those differs from the one before."""
-    depth = _skippable_bytes(keys)  # How many bytes of each key are already dealt with.
     data, offsets = arrays.parts(keys)
     padded = np.concatenate((data, np.zeros(8, np.uint8)))
+    depth = _skippable_bytes(keys, padded, offsets)  # How many bytes are already dealt with.
     order = np.arange(len(keys))
     tied = np.arange(len(keys))  # The places in `order` whose rows are not yet told apart.
     is_new = order == 0
@@ -59,8 +60,12 @@ def argsort(keys: Array) -> tuple[Numbers, Numbers]:
     return order, is_new
 
 
-def _skippable_bytes(keys: Array) -> int:
+def _skippable_bytes(keys: Array, padded: Numbers, offsets: Numbers) -> int:
     """The length of the prefix that all keys share, or 0 if none differs early enough."""
+    # Most keys differ early, which is quick to see. No key ends inside a prefix that all share.
+    for depth in range(min(_SHORT_PREFIX, int(offsets[1]))):
+        if ((found := padded[depth:].take(offsets[:-1])) != found[0]).any():
+            return depth
     extremes = pc.min_max(keys)
     pairs = zip(extremes["min"].as_py()[:_LONGEST_SKIPPED], extremes["max"].as_py(), strict=False)
     return next((index for index, (low, high) in enumerate(pairs) if low != high), 0)

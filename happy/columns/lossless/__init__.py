@@ -253,4 +253,7 @@ def is_constant(column: Array) -> bool:
     if column.type == PICKLED or pa.types.is_nested(column.type):
         return False
     # Floats are compared as bits, because 0.0 and -0.0 are equal but are different values.
-    return len((column.view(INTEGER) if column.type == FLOAT else column).unique()) == 1
+    if column.type in (INTEGER, FLOAT) and len(column):
+        bits = arrays.view(column, np.int64)
+        return bool((bits == bits[0]).all())
+    return len(column.unique()) == 1
