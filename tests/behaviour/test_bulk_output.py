@@ -53,6 +53,7 @@ def test_columns_reach_the_output_and_the_next_job_in_order(tmp_path, output):
         first = kind(inputpaths=tmp_path / "in", localjob=True, localfs=True)
         first.outputpath = output and happy.Output(folder / "first", **output)
         job = Copy(inputpaths=first, outputpath=folder / "last", localjob=True, localfs=True)
+        job.workers = first.workers = 0
         job.run()
         found.append({p.relative_to(folder): p.read_bytes() for p in folder.rglob("part-*")})
     assert found[0] == found[1] == found[2]
@@ -69,7 +70,7 @@ def test_one_value_is_written_for_every_key(tmp_path, value):
 
     (tmp_path / "in").write_text("x\n")
     job = Constant(inputpaths=tmp_path / "in", outputpath=tmp_path / "out", reducetasks=1)
-    job.localjob = job.localfs = True
+    job.localjob, job.localfs, job.workers = True, True, 0
     assert job.run().stats["outputrecords"] == 140
     lines = (tmp_path / "out/part-00000").read_text().splitlines()
     assert lines[:70] == lines[70:]
