@@ -1,4 +1,4 @@
-"""The contract for writers: pairs go in, one at a time, and a file comes out.
+"""The contract for writers: pairs go in, one at a time or as columns, and a file comes out.
 
 A writer's module has a subclass of `Writer` that is named `FileWriter`.
 
@@ -22,8 +22,11 @@ from happy.formats.sizes import DEFAULT_SIZES, Sizes
 
 if TYPE_CHECKING:
     from happy.columns.fields import Fields
+    from happy.util.codegen import CaseCode
 
 Collect = Callable[[Any, Any], None]
+Store = Callable[[], None]
+PrepareColumns = Callable[[Any, Any], Store]
 
 TABLE_ADVICE = ' To change the table\'s columns, write all of it again with overwrite = "all".'
 
@@ -68,6 +71,12 @@ class WriteSettings:
     models: tuple[Model, ...] = field(default=(), repr=False)
 
 
+def with_columns(collect: Collect, prepare: PrepareColumns) -> Collect:
+    """`collect`, with the attribute `prepare_columns`, which is like a writer's."""
+    vars(collect)["prepare_columns"] = prepare
+    return collect
+
+
 class Writer(ABC):
     """The writer of one file. Closing it closes `stream`.
 
@@ -84,6 +93,24 @@ class Writer(ABC):
         self.sticky_error = StickyError()
         self.records = 0
         self.schema: Any = None
+        # These are called when the code that `row_code` has given may no longer be run.
+        self.on_new_columns: list[Callable[[], None]] = []
+
+    def prepare_columns(self, keys: Any, values: Any) -> Store:
+        """Check the pairs of two Arrow arrays, and give the function that then stores them all.
+
+        The result is that of a `collect` for each. The arrays are not empty, and are not kept.
+        If the pairs must go through `collect`, this raises one of `arrowrows.REFUSALS`.
+        """
+        raise ValueError("the format takes only one pair at a time")
+
+    def row_code(self, code: "CaseCode", row: dict[str, str]) -> bool:
+        """A row format's `RowCode`, for shortcut.py."""
+        return False
+
+    def check_rows(self) -> None:
+        """Write what is held if it is much, now that the code of `row_code` has stored more."""
+        raise NotImplementedError
 
     @abstractmethod
     def finish(self) -> None:
@@ -92,6 +119,41 @@ class Writer(ABC):
     def close(self) -> None:
         with self.stream, self.sticky_error:
             self.finish()
+
+
+class LineWriter(Writer):
+    """A writer whose records are lines. Its `collect` calls `finish` when it holds a block."""
+
+    def __init__(self, stream: BinaryIO, settings: WriteSettings) -> None:
+        super().__init__(stream, settings)
+        self._held = bytearray()
+        self._held_lines = 0
+
+    @abstractmethod
+    def take_lines(self) -> tuple[bytes, int]:
+        """Remove the lines that `collect` holds, and give them with their number."""
+
+    def write(self, data: bytes) -> None:
+        """Write a block, which is the first if `records` is still 0."""
+        self.stream.write(data)
+
+    def add_lines(self, data: bytes, count: int) -> None:
+        """Store lines that are ready, after those that have been collected."""
+        with self.sticky_error:
+            self._hold(*self.take_lines())
+            self._hold(data, count)
+            if len(self._held) > self.settings.sizes.block_bytes:
+                self.finish()
+
+    def finish(self) -> None:
+        data, count = self.take_lines()
+        self.write(b"".join((self._held, data)) if self._held else data)
+        self.records += self._held_lines + count
+        self._held, self._held_lines = bytearray(), 0
+
+    def _hold(self, data: bytes, count: int) -> None:
+        self._held += data
+        self._held_lines += count
 
 
 class Splitter:
@@ -111,10 +173,17 @@ class Splitter:
             yield lines
 
     def pieces(self, block: Any, order: Any, bounds: list[int]) -> Iterator[Any]:
-        """The block's records in the `order` of a NumPy array, as bytes cut at `bounds`."""
+        """The block's records in the `order` of a NumPy array, cut at `bounds`."""
         records = list(map(block.__getitem__, order.tolist()))
         return (b"".join(records[start:end]) for start, end in pairwise(bounds))
 
-    def join(self, pieces: Iterable[bytes], target: BinaryIO) -> None:
+    def dumps(self, piece: Any) -> Any:
+        """The piece as bytes, for a scratch file."""
+        return piece
+
+    def loads(self, data: bytes) -> Any:
+        return data
+
+    def join(self, pieces: Iterable[Any], target: BinaryIO) -> None:
         target.write(self.header)
         target.writelines(pieces)
