@@ -18,7 +18,7 @@ _COMMANDS = {
     "doctor": "happy.cli.doctor",
     "streaming": "happy.streaming.command",
 }
-_USAGE = """happy [--profile] [--report FILE] [--status FILE] SCRIPT [ARG...]
+_USAGE = """happy [--explain] [--profile] [--report FILE] [--status FILE] SCRIPT [ARG...]
        happy cat PATH...          print files or a job's output, in any format, as text
        happy streaming OPTIONS    run a Hadoop Streaming command line, on either engine
        happy doctor               check the set-up, and run a one-record job"""
@@ -40,6 +40,8 @@ def main() -> int:
                 from happy.cli import status
 
                 watching.enter_context(status.written(options.status))
+            if options.explain:
+                watching.enter_context(_explained())
             if options.profile or options.report:
                 watching.enter_context(
                     _watched(options.command[0], options.profile, options.report)
@@ -54,6 +56,7 @@ def main() -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("happy", _USAGE, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"happy {__version__}")
+    parser.add_argument("--explain", action="store_true", help="say what the optimizer has done")
     parser.add_argument("--profile", action="store_true", help="show where tasks spend their time")
     parser.add_argument("--report", metavar="FILE", help="write an HTML page about the jobs")
     parser.add_argument("--status", metavar="FILE", help="write how the script ended, as JSON")
@@ -76,6 +79,18 @@ def _run_script(command: list[str]) -> None:
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     module.__file__ = script
     exec(compile(source, script, "exec"), vars(module))
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from happy.cli import explanation
+    from happy.runtime.client import history
+
+    with history.kept(with_profiles=False) as kept:
+        try:
+            yield
+        finally:
+            print(explanation.as_text(kept), file=sys.stderr)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from happy.formats.reading import (
     DEFAULT_MAX_RECORD_SIZE,
     ArrowBatch,
     Batch,
+    Deferred,
     InputFile,
     ReadSettings,
     Reject,
@@ -175,6 +176,12 @@ def read(split: Split, reject: Reject) -> Iterator[Batch]:
     return batches
 
 
+def read_deferred(split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
+    """The batches of `read`, with their objects not yet made where the reader can put that off."""
+    batches: Iterator[Batch | Deferred] = _read("read_deferred", split, reject)
+    return batches
+
+
 def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:
     """The split's records as columns: a row format's own, or else `key` and `value`."""
     batches: Iterator[ArrowBatch] = _read("read_arrow", split, reject)
@@ -244,7 +251,7 @@ def _read(function: str, split: Split, reject: Reject) -> Any:
     reader = _import(format.reader)
     if format.is_rows and (file.partition or file.settings.schema):
         return getattr(_import("happy.formats.tablereader"), function)(reader, split, reject)
-    return getattr(reader, function)(split, reject)
+    return getattr(reader, function, reader.read)(split, reject)
 
 
 def _check_options(settings: ReadSettings | WriteSettings, tables: list[dict[str, Option]]) -> None:

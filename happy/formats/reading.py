@@ -4,6 +4,9 @@ A reader's module has `read(split, reject) -> Iterator[Batch]`, and `read_arrow`
 same records as `ArrowBatch`es. However a file is cut, its splits together give the records of one
 whole read, in order. A record that can't be parsed goes to `reject`, which raises unless the job
 allows bad records. A damaged file raises `DamagedFileError`, and any other fault `DataError`.
+
+For the optimizer, a reader may also have `read_deferred`. It gives the very batches of `read`, and
+any of them may be `Deferred`.
 """
 
 import codecs
@@ -47,6 +50,7 @@ class ReadSettings:
     any_bytes: bool = False  # lines are passed on undecoded, so they need not look like text
     sizes: Sizes = field(default=DEFAULT_SIZES, repr=False)
     schema: "Fields | None" = None
+    fields_read: frozenset[str] | None = None  # If this is known, a reader may leave out the rest.
 
     @property
     def ascii_line_ends(self) -> bool:
@@ -152,6 +156,35 @@ class Batch(NamedTuple):
     values: list[Any]
     place: Callable[[int], str]  # where the record at an index is, such as "byte 120" or "row 7"
     position: int  # how far into the stored file the reader has come
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def records(self) -> "Batch":
+        return self
+
+    def cut(self, index: int) -> tuple["Batch", "Batch"]:
+        """The records before this one, and the rest. Both have their keys in a list."""
+        keys, values, place = list(self.keys), self.values, self.place
+        rest = Batch(keys[index:], values[index:], lambda n: place(index + n), self.position)
+        return Batch(keys[:index], values[:index], place, self.position), rest
+
+
+class Deferred(NamedTuple):
+    """The records of a `Batch`, before any object has been made for them. `records` makes those.
+
+    `form` says what `data` is. For "text", "keyvalue" and "jsonl" it is a function that gives
+    `LineSpans`, or `None` if the lines aren't valid UTF-8. For "table" it is a record batch, and
+    for "pairs" a frame of a chain's private file, with the function that loads its pickles.
+    """
+
+    form: str
+    data: Any
+    size: int  # roughly how many there are
+    position: int
+    records: Callable[[], Batch]
+    place: Callable[[int], str] = str  # unless the lines have it
 
 
 class ArrowBatch(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any
 from happy.columns.fields import Field, Fields
 from happy.columns.fitting import Rules, fitter
 from happy.errors import DataError, brief
-from happy.formats.reading import ArrowBatch, Batch, InputFile, Reject, Split, fault_at
+from happy.formats.reading import ArrowBatch, Batch, Deferred, InputFile, Reject, Split, fault_at
 from happy.formats.table import FORMATS
 
 # Rows that pass through Python on their way to `mapbatch` take many times their size.
@@ -21,26 +21,50 @@ _CONVERTED_BLOCK_BYTES = 2 << 20
 
 def read(reader: Any, split: Split, reject: Reject) -> Iterator[Batch]:
     file = split.file
-    cells, chosen = _added_cells(file), _chosen_columns(file)
-    for batch in _converted(reader.read(split, reject), file, reject):
-        rows = batch.values
-        for name, value, _ in cells:
-            for row in rows:
-                if type(row) is dict and name not in row:
-                    row[name] = value
-        if chosen and rows and list(rows[0]) != chosen:
-            batch = batch._replace(values=[{name: row[name] for name in chosen} for row in rows])
-        yield batch
+    return map(partial(_completed, file), _converted(reader.read(split, reject), file, reject))
 
 
-def read_arrow(reader: Any, split: Split, reject: Reject) -> Iterator[ArrowBatch]:
+def read_deferred(reader: Any, split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
+    file = split.file
+    format = FORMATS[file.settings.format]
+    # Only Parquet, and CSV that needs no converting, come as tables.
+    if not (format.is_binary or (format.has_header and not file.settings.schema)):
+        yield from read(reader, split, reject)
+        return
+    for batch in reader.read_deferred(split, reject):
+        records = partial(lambda batch: _completed(file, batch.records()), batch)
+        if isinstance(batch, Deferred):
+            yield batch._replace(data=_with_cells(file, batch.data), records=records)
+        else:
+            yield records()
+
+
+def _completed(file: InputFile, batch: Batch) -> Batch:
+    rows, chosen = batch.values, _chosen_columns(file)
+    for name, value, _ in _added_cells(file):
+        for row in rows:
+            if type(row) is dict and name not in row:
+                row[name] = value
+    if chosen and rows and list(rows[0]) != chosen:
+        return batch._replace(values=[{name: row[name] for name in chosen} for row in rows])
+    return batch
+
+
+def _with_cells(file: InputFile, batch: Any) -> Any:
+    """A record batch, with the columns of its partition."""
     import numpy as np
 
     from happy.columns import arrays
 
+    for name, value, kind in _added_cells(file):
+        if name not in batch.schema.names:
+            cell = _column([value], Field(name, kind))
+            batch = batch.append_column(name, arrays.take(cell, np.zeros(len(batch), np.int8)))
+    return batch.select(chosen) if (chosen := _chosen_columns(file)) else batch
+
+
+def read_arrow(reader: Any, split: Split, reject: Reject) -> Iterator[ArrowBatch]:
     file = split.file
-    chosen = _chosen_columns(file)
-    cells = [(c.name, _column([c.value], Field(c.name, c.type))) for c in _added_cells(file)]
     if _own_fields(file):
         sizes = file.settings.sizes
         sizes = replace(sizes, block_bytes=min(sizes.arrow_block_bytes, _CONVERTED_BLOCK_BYTES))
@@ -50,10 +74,7 @@ def read_arrow(reader: Any, split: Split, reject: Reject) -> Iterator[ArrowBatch
     else:
         batches = reader.read_arrow(split, reject)
     for batch, place, position in batches:
-        for name, cell in cells:
-            if name not in batch.schema.names:
-                batch = batch.append_column(name, arrays.take(cell, np.zeros(len(batch), np.int8)))
-        yield ArrowBatch(batch.select(chosen) if chosen else batch, place, position)
+        yield ArrowBatch(_with_cells(file, batch), place, position)
 
 
 def _chosen_columns(file: InputFile) -> list[str]:

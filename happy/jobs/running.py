@@ -58,7 +58,7 @@ def run(
         choice.hadoop_settings,
         list(map(str, sys.argv)),
         profile=history.wants_profiles(),
-        optimize=optimize,
+        optimize=optimize and not engine.runs_in_client,
         modules=preloading.for_steps(steps, jobs),
     )
     planners = [

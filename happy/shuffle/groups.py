@@ -21,14 +21,17 @@ Group = tuple[Any, Iterator[Any]]
 class _DecodedBlock:
     """One block's groups. The first and the last may be only a part of their key's values."""
 
-    def __init__(self, block: SortedBlock, loads: Loads) -> None:
+    def __init__(self, block: SortedBlock, loads: Loads, is_weighted: bool) -> None:
         keys, starts = block.keys, block.starts
         if block.group_lengths is not None:
             rows = block.group_rows
             keys, starts = arrays.take(keys, rows[:-1]), starts[rows]
         values = lossless.to_list(block.values, loads)
         iterators: Iterator[Iterator[Any]]
-        if block.counts is None:
+        if is_weighted:
+            weights = repeat(1) if block.counts is None else block.counts.tolist()
+            iterators = map(iter, _slices(list(zip(values, weights, strict=False)), starts))
+        elif block.counts is None:
             iterators = map(iter, _slices(values, starts))
         elif len(values) == len(keys):
             iterators = map(repeat, values, block.counts.tolist())
@@ -45,11 +48,16 @@ class _DecodedBlock:
 
 
 class KeyGroups:
-    """An iterable of each key with its values. It can be read only once."""
+    """An iterable of each key with its values. It can be read only once.
 
-    def __init__(self, blocks: Iterable[SortedBlock], loads: Loads) -> None:
+    If `is_weighted`, each value comes in a pair, with the number of times that it is repeated.
+    """
+
+    def __init__(
+        self, blocks: Iterable[SortedBlock], loads: Loads, is_weighted: bool = False
+    ) -> None:
         self._sticky_error = StickyError()
-        self._decoded = (_DecodedBlock(block, loads) for block in blocks)
+        self._decoded = (_DecodedBlock(block, loads, is_weighted) for block in blocks)
         self._current: _DecodedBlock | None = None
 
     def __iter__(self) -> Iterator[Group]:

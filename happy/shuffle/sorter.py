@@ -26,7 +26,7 @@ class Sorter:
     """A map task's sort buffer. It spills to files in `folder`, and lists them in `runs`.
 
     With `samples`, about that many keys are sampled from each run. With `divert`, each spill's
-    sorted blocks go to that function and not to a file, which is how a combiner gets them.
+    sorted blocks go to that function and not to a file, which is how a script combines them.
     """
 
     def __init__(
@@ -59,17 +59,21 @@ class Sorter:
         self._batches.append(batch)
         self._used_bytes += needed
 
-    def spill(self) -> None:
+    def take_sorted(self) -> Iterator[tuple[int, SortedBlock]]:
+        """Remove the pairs that are held, and give their blocks, each after its partition."""
         if not self._batches:
-            return
+            return iter(())
         batch = concatenate(self._batches)
         self._batches, self._used_bytes = [], 0
         # Arrow's allocator keeps the memory that it frees, where NumPy and Python can't use it.
         pa.default_memory_pool().release_unused()
-        blocks = sorting.sort(batch, block_bytes(self._memory), self._partitions, self._partitioner)
-        if self._divert:
-            self._divert(block for _, block in blocks)
-        else:
-            sample_every = max(1, batch.pairs // self._samples) if self._samples else 0
+        return sorting.sort(batch, block_bytes(self._memory), self._partitions, self._partitioner)
+
+    def spill(self) -> None:
+        if self._batches and self._divert:
+            self._divert(block for _, block in self.take_sorted())
+        elif self._batches:
+            pairs = sum(batch.pairs for batch in self._batches)
+            sample_every = max(1, pairs // self._samples) if self._samples else 0
             file = self._folder / f"run-{len(self.runs)}"
-            self.runs.append(write_run(file, blocks, self._partitions, sample_every))
+            self.runs.append(write_run(file, self.take_sorted(), self._partitions, sample_every))

@@ -12,7 +12,8 @@ import os
 import threading
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from happy.errors import HappyError
@@ -63,10 +64,36 @@ class Gate:
 
     def trip(self) -> None:
         self.is_armed = False
-        if _is_single_threaded and self.is_open:
-            self.function.__code__ = self.bare.__code__
+        self._drop_lock()
         if self.listener:
             self.listener()
+
+    @contextmanager
+    def screened(self, lets_through: Callable[..., bool]) -> Iterator[None]:
+        """For the block, show each call's arguments to a function, which may have it dropped."""
+        is_inside = False  # A function may call itself.
+
+        def screen(*arguments: object, **keywords: object) -> None:
+            nonlocal is_inside
+            was_inside, is_inside = is_inside, True
+            try:
+                if was_inside or lets_through(*arguments):
+                    self.bare(*arguments, **keywords)
+            finally:
+                is_inside = was_inside
+
+        self._use_lock()
+        self.target = screen
+        try:
+            yield
+        finally:
+            if self.target is screen:
+                self.target = self.bare
+                self._drop_lock()
+
+    def _drop_lock(self) -> None:
+        if _is_single_threaded and self.target is self.bare and not self.is_armed:
+            self.function.__code__ = self.bare.__code__
 
     def close(self, message: str) -> None:
         """Wait for any call that is under way, and make later ones raise."""
@@ -99,8 +126,9 @@ class Gate:
 def set_code(function: Any, code: types.CodeType) -> None:
     """Give a function new code, behind its gate's lock if it has been given one."""
     if gate := getattr(function, "gate", None):
-        gate.bare.__code__ = code
-        gate.arm()  # since a gate that has been tripped has a copy of the old code
+        was_bare, gate.bare.__code__ = gate.is_bare, code
+        if was_bare:
+            function.__code__ = code
     else:
         function.__code__ = code
 

@@ -10,6 +10,7 @@ from happy import formats
 from happy.runtime.plan.specs import HANDOVER, Step, TaskSpec
 
 _SHUFFLE = ["happy.runtime.task.mapoutput", "happy.runtime.task.reducetask"]
+_SHUFFLE += ["happy.optimizer.batches", "happy.optimizer.folding"]
 _BATCHES = "happy.runtime.task.batches"
 
 

@@ -17,6 +17,7 @@ from happy.formats.reading import (
     EMPTY_ROWS_NOTE,
     ArrowBatch,
     Batch,
+    Deferred,
     Reject,
     Split,
     fault_at,
@@ -44,9 +45,22 @@ class _Table(NamedTuple):
 
 
 def read(split: Split, reject: Reject) -> Iterator[Batch]:
+    return map(_as_batch, _tables(split, reject, split.file.settings.sizes.block_bytes))
+
+
+def read_deferred(split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
     for table in _tables(split, reject, split.file.settings.sizes.block_bytes):
-        rows = as_dicts(table.names, map(_texts, table.columns), len(table.columns[0]))
-        yield Batch(repeat(None, len(rows)), rows, table.place, table.position)
+        names, columns, place, position = table
+        if all(each.type == pa.string() for each in columns) and "".join(names).isprintable():
+            batch = pa.RecordBatch.from_arrays(columns, names)
+            yield Deferred("table", batch, len(batch), position, partial(_as_batch, table), place)
+        else:
+            yield _as_batch(table)
+
+
+def _as_batch(table: _Table) -> Batch:
+    rows = as_dicts(table.names, map(_texts, table.columns), len(table.columns[0]))
+    return Batch(repeat(None, len(rows)), rows, table.place, table.position)
 
 
 def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:

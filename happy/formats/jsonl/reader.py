@@ -10,14 +10,19 @@ import msgspec
 from happy import json
 from happy.errors import DataError
 from happy.formats.jsonl.layout import is_pretty_printed
-from happy.formats.reading import ArrowBatch, Batch, InputFile, Reject, Split, fault_at
-from happy.formats.text.lines import Lines, read_line_spans, read_lines
+from happy.formats.reading import ArrowBatch, Batch, Deferred, InputFile, Reject, Split, fault_at
+from happy.formats.text.lines import Lines, read_deferred_lines, read_line_spans, read_lines
 
 _decode = msgspec.json.Decoder().decode
 
 
 def read(split: Split, reject: Reject) -> Iterator[Batch]:
     return as_batches(read_lines(split, reject), _unless_pretty_printed(split.file, reject))
+
+
+def read_deferred(split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
+    as_batch = functools.partial(_as_batch, _unless_pretty_printed(split.file, reject))
+    return read_deferred_lines(split, reject, "jsonl", as_batch)
 
 
 def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:
@@ -29,10 +34,12 @@ def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:
 
 def as_batches(blocks: Iterator[Lines], reject: Reject) -> Iterator[Batch]:
     """The values of blocks of lines, as records whose keys are `None`."""
-    for lines in blocks:
-        lines, values = decode_lines(lines, reject)
-        if values:
-            yield Batch(repeat(None, len(values)), values, lines.place, lines.position)
+    return (batch for lines in blocks if (batch := _as_batch(reject, lines)).values)
+
+
+def _as_batch(reject: Reject, lines: Lines) -> Batch:
+    lines, values = decode_lines(lines, reject)
+    return Batch(repeat(None, len(values)), values, lines.place, lines.position)
 
 
 def _unless_pretty_printed(file: InputFile, reject: Reject) -> Reject:

@@ -24,6 +24,7 @@ from happy.formats.parquet.sizing import READ_BYTES, safe_row_count
 from happy.formats.reading import (
     ArrowBatch,
     Batch,
+    Deferred,
     InputFile,
     Reject,
     Split,
@@ -40,16 +41,23 @@ _COLUMN_BYTES = 1 << 11  # the least for each column of a batch, so that wide ta
 
 
 def read(split: Split, reject: Reject) -> Iterator[Batch]:
+    return (each.records() for each in read_deferred(split, reject))
+
+
+def read_deferred(split: Split, reject: Reject) -> Iterator[Deferred]:
     for start, whole, position in _batches(split, split.file.settings.sizes.block_bytes):
         # A batch is cut up again if its rows have turned out larger than those before them.
         step = max(1, len(whole) * _LARGEST_BATCH_BYTES // (1 + whole.get_total_buffer_size()))
         for first in range(start, start + len(whole), step):
             batch = whole.slice(first - start, step)
-            with _reporting_damage(split.file, _place(first, 0), is_sound=True):
-                rows = as_dicts(
-                    batch.schema.names, map(to_python.values, batch.columns), len(batch)
-                )
-            yield Batch(repeat(None, len(rows)), rows, partial(_place, first), position)
+            records = partial(_as_batch, batch, split.file, first, position)
+            yield Deferred("table", batch, len(batch), position, records, partial(_place, first))
+
+
+def _as_batch(batch: Any, file: InputFile, first: int, position: int) -> Batch:
+    with _reporting_damage(file, _place(first, 0), is_sound=True):
+        rows = as_dicts(batch.schema.names, map(to_python.values, batch.columns), len(batch))
+    return Batch(repeat(None, len(rows)), rows, partial(_place, first), position)
 
 
 def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:
@@ -183,6 +191,8 @@ def _wanted_leaves(parquet: Any, file: InputFile) -> list[int]:
         if len(leaves) < len(names) and names.count(name) > 1:
             reason = f"two columns are named {brief(name)}. Choose others with the option columns."
             raise fault_at(file, "in its footer", reason)
+    if (read := file.settings.fields_read) is not None and "columns" not in file.settings.options:
+        wanted = [name for name in wanted if name in read] or wanted[:1]
     return [leaf for name in wanted for leaf in leaves[name]]
 
 

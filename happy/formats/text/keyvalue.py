@@ -2,14 +2,15 @@
 
 import weakref
 from collections.abc import Iterator
+from functools import partial
 from itertools import repeat
 from operator import itemgetter
 
 import numpy as np
 
 from happy.columns.spans import Spans, arrow_pairs
-from happy.formats.reading import ArrowBatch, Batch, Reject, Split
-from happy.formats.text.lines import read_line_spans, read_lines
+from happy.formats.reading import ArrowBatch, Batch, Deferred, Reject, Split
+from happy.formats.text.lines import Lines, read_deferred_lines, read_line_spans, read_lines
 from happy.log import log
 from happy.util import context
 
@@ -18,12 +19,22 @@ _TAB = 9
 
 def read(split: Split, reject: Reject) -> Iterator[Batch]:
     warning = _NoTabsWarning(split)
-    for lines in read_lines(split, reject):
-        fields = list(map(str.partition, lines.texts, repeat("\t")))
-        warning.saw(len(fields), tab=any(map(itemgetter(1), fields)))
-        values = list(map(itemgetter(2), fields))
-        yield Batch(map(itemgetter(0), fields), values, lines.place, lines.position)
+    yield from map(partial(_as_batch, warning), read_lines(split, reject))
     warning.finish()
+
+
+def read_deferred(split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
+    warning = _NoTabsWarning(split)
+    for batch in read_deferred_lines(split, reject, "keyvalue", partial(_as_batch, warning)):
+        yield batch.records() if warning.is_possible else batch
+    warning.finish()
+
+
+def _as_batch(warning: "_NoTabsWarning", lines: Lines) -> Batch:
+    fields = list(map(str.partition, lines.texts, repeat("\t")))
+    warning.saw(len(fields), tab=any(map(itemgetter(1), fields)))
+    values = list(map(itemgetter(2), fields))
+    return Batch(map(itemgetter(0), fields), values, lines.place, lines.position)
 
 
 def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:
@@ -48,16 +59,16 @@ class _NoTabsWarning:
     def __init__(self, split: Split) -> None:
         self._split = split
         self._lines = 0
-        self._may_warn = split.file.settings.format == "auto" and split.start == 0
+        self.is_possible = split.file.settings.format == "auto" and split.start == 0
 
     def saw(self, lines: int, tab: bool) -> None:
         self._lines += lines
-        self._may_warn = self._may_warn and not tab
+        self.is_possible = self.is_possible and not tab
 
     def finish(self) -> None:
         file = self._split.file
         occasion = weakref.ref(context.job) if context.job else file.location.parent
-        if not (self._may_warn and self._lines) or occasion == _NoTabsWarning._last_occasion:
+        if not (self.is_possible and self._lines) or occasion == _NoTabsWarning._last_occasion:
             return
         _NoTabsWarning._last_occasion = occasion
         whole = self._split.end >= file.extent

@@ -8,17 +8,27 @@ encoding in which line ends can be found among the bytes. The others go through 
 import codecs
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from happy.columns.spans import NOT_FOR_ARROW, Integers, Spans
 from happy.formats.content import ZEROED_END, ZEROED_END_FAULT, Content, open_text, undecodable
-from happy.formats.reading import InputFile, Reject, Split, record_too_large, standard_name
+from happy.formats.reading import (
+    Batch,
+    Deferred,
+    InputFile,
+    Reject,
+    Split,
+    record_too_large,
+    standard_name,
+)
 from happy.formats.text.decoded import decoded_lines
 
 _LF, _CR = 10, 13
+_SAMPLE_BYTES = 1 << 13
 _BOM = "\ufeff"
 _LINE_END = re.compile(rb"\r\n?|\n")
 
@@ -54,16 +64,63 @@ class LineSpans(NamedTuple):
         return f"byte {self.offsets[0]}"
 
 
+class UndecodedLines(NamedTuple):
+    """A block of lines, which can be had as Python's strings or as spans."""
+
+    block: LineBlock
+    file: InputFile
+    reject: Reject
+
+    def decoded(self) -> Lines:
+        """A line that can't be decoded is rejected."""
+        offset, data, position = self.block
+        return Lines(*_decode(data, offset, self.file, self.reject), position)
+
+    def spans(self) -> LineSpans | None:
+        """`None` unless there are some lines, and all are valid UTF-8."""
+        offset, data, position = self.block
+        if standard_name(self.file.settings.encoding) != "utf-8":
+            return None
+        try:
+            if not data.isascii():
+                data.decode()
+        except UnicodeDecodeError:
+            return None
+        spans = find_lines(data)
+        offsets = spans.starts + offset
+        if offset == 0 and data.startswith(codecs.BOM_UTF8):
+            spans.starts[0] = len(codecs.BOM_UTF8)
+        # A file of only a BOM has no lines.
+        return LineSpans(offsets, spans, position) if offset or data != codecs.BOM_UTF8 else None
+
+
 def read_lines(split: Split, reject: Reject) -> Iterator[Lines]:
     """The split's lines, a block at a time. A line that can't be decoded is rejected."""
     file = split.file
     if not file.settings.ascii_line_ends:
-        yield from map(Lines._make, decoded_lines(split))
+        return map(Lines._make, decoded_lines(split))
+    blocks = _text_blocks(split, reject, file.settings.sizes.block_bytes)
+    return (lines for block in blocks if (lines := block.decoded()).texts)
+
+
+def read_deferred_lines(
+    split: Split, reject: Reject, form: str, as_batch: Callable[[Lines], Batch]
+) -> Iterator[Batch | Deferred]:
+    """The blocks of `read_lines`, which `as_batch` turns into records only if they are wanted."""
+    settings = split.file.settings
+    if not settings.ascii_line_ends:
+        yield from map(as_batch, read_lines(split, reject))
         return
-    for block in _text_blocks(split, reject, file.settings.sizes.block_bytes):
-        offsets, texts = _decode(block.data, block.offset, file, reject)
-        if texts:
-            yield Lines(offsets, texts, block.position)
+    for each in _text_blocks(split, reject, settings.sizes.block_bytes):
+        data = each.block.data
+        sampled = 1 + data.count(b"\n", 0, _SAMPLE_BYTES)
+        size = sampled * max(1, len(data) // _SAMPLE_BYTES)
+        records = partial(_as_batch, as_batch, each)
+        yield Deferred(form, each.spans, size, each.block.position, records)
+
+
+def _as_batch(as_batch: Callable[[Lines], Batch], lines: UndecodedLines) -> Batch:
+    return as_batch(lines.decoded())
 
 
 def read_line_spans(split: Split, reject: Reject) -> Iterator[LineSpans]:
@@ -73,21 +130,8 @@ def read_line_spans(split: Split, reject: Reject) -> Iterator[LineSpans]:
         for lines in read_lines(split, reject):
             yield from as_spans(lines, reject)
         return
-    for offset, data, position in _text_blocks(
-        split, reject, file.settings.sizes.arrow_block_bytes
-    ):
-        try:
-            if not data.isascii():
-                data.decode()
-        except UnicodeDecodeError:
-            yield from as_spans(Lines(*_decode(data, offset, file, reject), position), reject)
-            continue
-        spans = find_lines(data)
-        offsets = spans.starts + offset
-        if offset == 0 and data.startswith(codecs.BOM_UTF8):
-            spans.starts[0] = len(codecs.BOM_UTF8)
-        if offset or data != codecs.BOM_UTF8:  # A file of only a BOM has no lines.
-            yield LineSpans(offsets, spans, position)
+    for block in _text_blocks(split, reject, file.settings.sizes.arrow_block_bytes):
+        yield from [spans] if (spans := block.spans()) else as_spans(block.decoded(), reject)
 
 
 def line_blocks(split: Split, block_bytes: int) -> Iterator[LineBlock]:
@@ -103,7 +147,7 @@ def line_blocks(split: Split, block_bytes: int) -> Iterator[LineBlock]:
             offset += len(block)
 
 
-def _text_blocks(split: Split, reject: Reject, block_bytes: int) -> Iterator[LineBlock]:
+def _text_blocks(split: Split, reject: Reject, block_bytes: int) -> Iterator[UndecodedLines]:
     """The blocks of `line_blocks`, except that a last line that ends in zeros is rejected."""
     for offset, data, position in line_blocks(split, block_bytes):
         if data.endswith(ZEROED_END):
@@ -111,7 +155,7 @@ def _text_blocks(split: Split, reject: Reject, block_bytes: int) -> Iterator[Lin
             reject(data[start:].rstrip(b"\0"), ZEROED_END_FAULT, f"byte {offset + start}")
             data = data[:start]
         if data:
-            yield LineBlock(offset, data, position)
+            yield UndecodedLines(LineBlock(offset, data, position), split.file, reject)
 
 
 def _first_line_start(content: Content, start: int, end: int) -> int:

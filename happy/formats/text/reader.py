@@ -3,13 +3,20 @@
 from collections.abc import Iterator
 
 from happy.columns.spans import arrow_numbers, arrow_pairs
-from happy.formats.reading import ArrowBatch, Batch, Reject, Split
-from happy.formats.text.lines import read_line_spans, read_lines
+from happy.formats.reading import ArrowBatch, Batch, Deferred, Reject, Split
+from happy.formats.text.lines import Lines, read_deferred_lines, read_line_spans, read_lines
 
 
 def read(split: Split, reject: Reject) -> Iterator[Batch]:
-    for lines in read_lines(split, reject):
-        yield Batch(lines.offsets, lines.texts, lines.place, lines.position)
+    return map(_as_batch, read_lines(split, reject))
+
+
+def read_deferred(split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
+    return read_deferred_lines(split, reject, "text", _as_batch)
+
+
+def _as_batch(lines: Lines) -> Batch:
+    return Batch(lines.offsets, lines.texts, lines.place, lines.position)
 
 
 def read_arrow(split: Split, reject: Reject) -> Iterator[ArrowBatch]:

@@ -11,7 +11,7 @@ from typing import cast
 
 from happy.errors import JobError
 from happy.log import log
-from happy.runtime.client import badfiles, history, results, splits, summary
+from happy.runtime.client import badfiles, folds, history, results, splits, summary
 from happy.runtime.client.checkpoint import Checkpoint, FinishedStep
 from happy.runtime.client.engine import Engine
 from happy.runtime.client.history import StepRecord
@@ -161,7 +161,15 @@ class Pipeline:
         limit = _BadRecordLimit(step)
         counts = {"map": len(maps), "reduce": settings.step.reduce_tasks or 0}
         with closing(Progress(counts, record, limit.check)) as progress:
-            reports = planner.map_and_reduce(settings, maps, progress) + set_aside
+            try:
+                folds.check(reports := planner.map_and_reduce(settings, maps, progress))
+            except folds.InexactFold:
+                log.info("%s has values of several types, so it runs again unfolded.", step.name)
+                limit.start_again()
+                progress.reports.clear()
+                settings = replace(settings, step=replace(settings.step, may_fold=False))
+                reports = planner.map_and_reduce(settings, maps, progress)
+            reports += set_aside
             written = [file for report in reports for file in report.files]
             written = outputs.finish(
                 written,
@@ -216,6 +224,9 @@ class _BadRecordLimit:
 
     def __init__(self, step: Step) -> None:
         self._step = step
+        self._rejected = 0
+
+    def start_again(self) -> None:
         self._rejected = 0
 
     def check(self, report: Report) -> None:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from happy.errors import JobError
 from happy.formats.reading import InputFile, Split, advising_maxbadfiles
-from happy.runtime.client import checkpoint, splits, uploads
+from happy.runtime.client import checkpoint, folds, splits, uploads
 from happy.runtime.client.engine import Engine
 from happy.runtime.client.progress import Progress
 from happy.runtime.plan.items import ItemsFile
@@ -55,6 +55,7 @@ class Planner:
             stage = Stage(settings, maps, settings.step.reduce_tasks or 0)
             return run_stage(self.engine, stage, progress)
         reports = run_stage(self.engine, Stage(settings, maps), progress)
+        folds.check(reports)
         reduces = reduce_tasks(settings.step, reports)
         reports += run_stage(self.engine, Stage(settings, reduces), progress)
         # A checkpoint needs them until the step has been published.

@@ -56,6 +56,13 @@ class Report:
     hot_key_records: int = 0
     # In a join, a key that was on "both" sides, and one that was only on the "left" or "right".
     join_keys: dict[str, str] = field(default_factory=dict)
+    vectorized: int = 0  # how many records went by columns
+    verdicts: dict[str, str] = field(default_factory=dict)  # the optimizer's, by method
+    has_folded: bool = False
+    folded_pairs: int = 0  # how many fewer were shuffled because of that
+    # Folding was exact only if all of a step's tasks have one and the same of each of these.
+    folds: set[str] = field(default_factory=set)
+    value_types: set[str] = field(default_factory=set)
     profile: bytes = b""
     started: float = 0.0
     seconds: float = 0.0

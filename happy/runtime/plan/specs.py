@@ -59,6 +59,7 @@ class Step:
     has_default_memory: bool = False  # and so an engine may choose less
     side_outputs: dict[str, tuple[Location, WriteSettings]] = field(default_factory=dict)
     max_bad_files: int = 0
+    may_fold: bool = True
 
     def outputs(self) -> dict[str, tuple[Location, WriteSettings]]:
         """The side outputs, after the main one if there is one. Its name is empty."""

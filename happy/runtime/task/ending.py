@@ -44,6 +44,7 @@ class _Leftovers:
         self.threads = weakref.WeakSet[threading.Thread]()
         self.pools = weakref.WeakKeyDictionary[threading.Thread, weakref.ref[Executor]]()
         self.at_exit: list[Callable[[], object]] = []
+        self.has_started_threads = False
         self.errors: list[BaseException] = []
         self._has_refused_child = gates.watch_children()
         self._older_children = _children()
@@ -54,6 +55,7 @@ class _Leftovers:
         if is_ours or threading.current_thread() not in self.family:
             return
         gates.expect_threads()
+        self.has_started_threads = True
         self.family.add(thread)
         if isinstance(starter, Executor):
             self.pools[thread] = weakref.ref(starter)
@@ -92,6 +94,7 @@ def watched() -> Iterator[None]:
 
     def start_raw_thread(*arguments: Any) -> int:
         gates.expect_threads()
+        leftovers.has_started_threads = True
         return start_raw(*arguments)
 
     def register_at_exit(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -138,6 +141,11 @@ def finish() -> None:
     if _current:
         _end_if_forked(None)
         _current.finish()
+
+
+def has_started_threads() -> bool:
+    """Whether the user's code has ever started a thread in this task."""
+    return bool(_current and _current.has_started_threads)
 
 
 def has_open_files() -> bool:

@@ -13,7 +13,7 @@ from happy.columns.arrays import Array
 from happy.columns.lossless import from_arrow
 from happy.errors import brief
 from happy.formats import arrowrows
-from happy.formats.reading import ArrowBatch, Batch, Split
+from happy.formats.reading import ArrowBatch, Batch, Deferred, Split
 from happy.formats.writing import Collect, Store, with_columns
 from happy.runtime.plan import items
 from happy.runtime.task.attempt import Attempt
@@ -69,6 +69,10 @@ def open_writer(attempt: Attempt) -> Collect:
 
 
 def read(split: Split, attempt: Attempt) -> Iterator[Batch]:
+    return (each.records() for each in read_deferred(split, attempt))
+
+
+def read_deferred(split: Split, attempt: Attempt) -> Iterator[Batch | Deferred]:
     """The frames that start in the split, or its share of a file of items."""
     if isinstance(split.file, items.ItemsFile):
         yield from items.read(split.file, split, attempt.pickles)
@@ -78,13 +82,24 @@ def read(split: Split, attempt: Attempt) -> Iterator[Batch]:
             if start < split.start:
                 stream.seek(int.from_bytes(stream.read(LENGTH_BYTES)), 1)
                 continue
-            yield next_batch(stream, split.file.location, attempt.pickles)
+            yield _next_frame(stream, split.file.location, attempt.pickles)
 
 
 def next_batch(stream: BinaryIO, location: Location, pickles: Pickles) -> Batch:
-    frame = read_frame(stream, location)
-    keys, values = (lossless.to_list(each, pickles.loads) for each in frame.columns)
-    return as_batch(keys, values, stream.tell())
+    return _next_frame(stream, location, pickles).records()
+
+
+def _next_frame(stream: BinaryIO, location: Location, pickles: Pickles) -> Deferred:
+    frame, position = read_frame(stream, location), stream.tell()
+
+    def records(rows: Any = frame) -> Batch:
+        keys, values = (lossless.to_list(each, pickles.loads) for each in rows.columns)
+        return as_batch(keys, values, position)
+
+    def place(index: int) -> str:
+        return records(frame.slice(index, 1)).place(0)
+
+    return Deferred("pairs", (frame, pickles.loads), len(frame), position, records, place)
 
 
 def as_batch(keys: list[Any], values: list[Any], position: int) -> Batch:

@@ -7,12 +7,15 @@ from typing import Any
 from happy.errors import DataError, brief
 from happy.runtime.task.attempt import Attempt
 from happy.runtime.task.calling import call_for_groups, call_hook
+from happy.runtime.task.optimizing import Folding
 from happy.runtime.task.task import Task
 from happy.runtime.task.task_io import TaskIO
 from happy.shuffle.block import SortedBlock
 from happy.shuffle.collect.shuffle_buffer import ShuffleBuffer
 from happy.shuffle.groups import KeyGroups
 from happy.shuffle.keys import plain
+from happy.shuffle.layout import segments_of
+from happy.shuffle.merge import Merge
 from happy.shuffle.sorter import Sorter
 
 _SAMPLES_PER_REDUCER = 64
@@ -24,14 +27,32 @@ def shuffled(job: Any, task_io: TaskIO) -> Iterator[ShuffleBuffer]:
     """The buffer to collect into. When the block ends, its pairs are in the report's runs."""
     attempt, step = task_io.attempt, task_io.attempt.step
     combiner = _Combiner(job, task_io) if getattr(job, "combine", None) else None
-    sorter = Sorter(attempt.work, step.memory // 2, divert=combiner.run) if combiner else None
-    sorter = sorter or _sorter(attempt, step.memory)
-    collector = ShuffleBuffer(sorter.add, step.ordering, step.memory, attempt.pickles)
+    unsorted = Sorter(attempt.work / "uncombined", step.memory // 2) if combiner else None
+    sorter = unsorted or _sorter(attempt, step.memory)
+    fold = Folding(job, attempt)
+    collector = ShuffleBuffer(
+        lambda batch: sorter.add(fold(batch)), step.ordering, step.memory, attempt.pickles
+    )
     yield collector
     collector.flush()
+    fold.finish()
+    if combiner:
+        combiner.run(_in_order(sorter, attempt))
+        sorter = combiner.finish()
     sorter.spill()
-    attempt.report.runs = (combiner.finish() if combiner else sorter).runs
+    attempt.report.runs = sorter.runs
     attempt.report.spills = len(attempt.report.runs)
+
+
+def _in_order(sorter: Sorter, attempt: Attempt) -> Iterator[SortedBlock]:
+    """All of a task's pairs, so that what `combine` gives doesn't depend on where they spilled."""
+    if not sorter.runs:
+        yield from (block for _, block in sorter.take_sorted())
+        return
+    sorter.spill()
+    folder, memory = attempt.work / "uncombined", attempt.step.memory // 2
+    yield from Merge(segments_of(sorter.runs, 0), folder, memory, attempt.progress)
+    folder.delete()
 
 
 def _sorter(attempt: Attempt, memory: int) -> Sorter:
@@ -44,7 +65,7 @@ def _sorter(attempt: Attempt, memory: int) -> Sorter:
 
 
 class _Combiner:
-    """Runs `combine` over each spill, and sorts what it emits into the task's real runs."""
+    """Runs `combine` once for each key, and sorts what it emits into the task's real runs."""
 
     def __init__(self, job: Any, task_io: TaskIO) -> None:
         self._job = job
@@ -76,7 +97,6 @@ class _Combiner:
         call_hook(self._job, "combineclose", None)
         self._task._finish()
         self._collector.flush()
-        self._sorter.spill()
         return self._sorter
 
     def _follow(self, current_key: Callable[[], Any]) -> None:

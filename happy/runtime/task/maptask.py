@@ -6,6 +6,7 @@ from happy.formats.reading import Split
 from happy.runtime.plan.report import note_place
 from happy.runtime.task.attempt import Attempt
 from happy.runtime.task.calling import call_hook, collect_returned
+from happy.runtime.task.optimizing import ColumnMap
 from happy.runtime.task.records import SplitReader
 from happy.runtime.task.task import Task, no_place
 from happy.runtime.task.task_io import TaskIO
@@ -27,27 +28,37 @@ def _map_all(job: Any, attempt: Attempt, task: Task) -> None:
     total = sum(split.stored_bytes for split in attempt.task.splits) or 1
     call_hook(job, "mapconfig", task)
     name = "mapbatch" if getattr(job, "mapbatch", None) else "map"
+    columns = None
     for split in attempt.task.splits:
-        _map_split(getattr(job, name), name, split, task, total)
+        method = getattr(job, name)
+        if attempt.run_context.optimize and name == "map" and not columns:
+            columns = ColumnMap(method, task)
+        _map_split(method, name, split, task, total, columns and columns.optimizer_for(method))
         attempt.report.bytes_in += split.stored_bytes
         attempt.progress(attempt.report.bytes_in / total)
+    if columns:
+        columns.finish()
     task._file, task._place = None, no_place
     call_hook(job, "mapclose", task)
     task._finish()
 
 
-def _map_split(method: Any, name: str, split: Split, task: Task, total: int) -> None:
+def _map_split(
+    method: Any, name: str, split: Split, task: Task, total: int, optimizer: Any
+) -> None:
     attempt = task._attempt
     records = SplitReader(
         split,
         task._task_io,
         lambda read: attempt.progress((attempt.report.bytes_in + read) / total),
+        optimizer,
     )
     task._file, task._place = split.file, lambda: records.place()
     try:
         for given in records.arrow_batches() if name == "mapbatch" else [records.pairs()]:
             if (returned := method(given, task)) is not None:
                 collect_returned(returned, getattr(method, "__name__", name), task)
+        records.finish()
         attempt.sticky_error.check()
     except BaseException as error:
         note_place(error, "map", str(task._places.current()))

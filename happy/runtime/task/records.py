@@ -1,21 +1,38 @@
 """Gives a split to `map` as pairs, or to `mapbatch` as Arrow batches, and knows where it is."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from operator import length_hint
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from happy.errors import DataError
 from happy.formats.reading import ArrowBatch, Batch, Split, advising_maxbadfiles
+from happy.runtime.plan.specs import HANDOVER
 from happy.runtime.task.task_io import TaskIO
+
+if TYPE_CHECKING:
+    from happy.optimizer.mapping import MapOptimizer
 
 
 class SplitReader:
     """Reads one split for the job. `advance` is told how many of its bytes have been read."""
 
-    def __init__(self, split: Split, task_io: TaskIO, advance: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        split: Split,
+        task_io: TaskIO,
+        advance: Callable[[int], None],
+        optimizer: "MapOptimizer | None" = None,
+    ) -> None:
+        self._optimized: Generator[Batch, None, None] | None = None
+        if optimizer and not optimizer.refusal:
+            self._optimized = optimizer.batches(self._watched(task_io.read_deferred))
+        if optimizer and optimizer.fields_read is not None and split.file.settings != HANDOVER:
+            settings = replace(split.file.settings, fields_read=optimizer.fields_read)
+            split = replace(split, file=replace(split.file, settings=settings))
         self.place: Callable[[], str] = lambda: "before its first record"
         self._split = split
         self._task_io = task_io
@@ -29,6 +46,11 @@ class SplitReader:
         # These are all built-in iterators, so none of our Python code runs for each record.
         pieces = _SharedPieces(self._cut_into_pieces(), self._is_piece_read)
         return self._attempt.watched(chain.from_iterable(pieces))
+
+    def finish(self) -> None:
+        """Call this once `map` has returned, since it may have left its loop early."""
+        if self._optimized:
+            self._optimized.close()
 
     def arrow_batches(self) -> Iterator[Any]:
         for batch in self._watched(self._task_io.read_arrow):
@@ -46,9 +68,9 @@ class SplitReader:
         return length_hint(self._values) <= self._after_piece
 
     def _cut_into_pieces(self) -> Iterator[Iterator[tuple[Any, Any]]]:
-        for batch in self._watched(self._task_io.read):
+        for batch in self._optimized or self._watched(self._task_io.read):
             count, before, after = len(batch.values), self._read, self._bytes_through(batch)
-            self._attempt.report.records_in += count
+            self._attempt.report.records_in += 0 if self._optimized else count
             self._values = iter(batch.values)
             self.place = partial(_place_in, batch, self._values)
             pairs = zip(batch.keys, self._values, strict=False)

@@ -1,6 +1,7 @@
 """A reduce task: sorted runs -> merge -> reduce() -> the output."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from happy.errors import brief
 from happy.runtime.plan.report import Report
 from happy.runtime.task.attempt import Attempt
 from happy.runtime.task.calling import call_for_groups, call_hook
+from happy.runtime.task.optimizing import weighted_reduce
 from happy.runtime.task.task import Task
 from happy.runtime.task.task_io import TaskIO
 from happy.shuffle import sides
@@ -24,18 +26,25 @@ def run(job: Any, attempt: Attempt, task_io: TaskIO | None = None) -> None:
     task_io = task_io or TaskIO(attempt)
     task = Task(task_io, task_io.open_output())
     call_hook(job, "reduceconfig", task)
-    call_for_groups(job.reduce, "reduce", _groups(attempt), task)
+    blocks = _noting_hot_key(merged(attempt), attempt.report, attempt.pickles.loads)
+    first = list(islice(blocks, 1))
+    weighted = weighted_reduce(job, attempt, first[0] if first else None)
+    groups = _groups(chain(iter(first), blocks), attempt, is_weighted=bool(weighted))
+    del first
+    call_for_groups(weighted or job.reduce, "reduce", groups, task)
+    weighted_reduce(job, attempt, None)  # to report if `reduce` has changed what it needs
     call_hook(job, "reduceclose", task)
 
 
-def _groups(attempt: Attempt) -> Iterable[tuple[Any, Any]]:
-    blocks = _noting_hot_key(merged(attempt), attempt.report, attempt.pickles.loads)
+def _groups(
+    blocks: Iterator[SortedBlock], attempt: Attempt, is_weighted: bool
+) -> Iterable[tuple[Any, Any]]:
     loads, step = attempt.pickles.loads, attempt.step
     if step.ordering.sided:
         return attempt.watched(
             iter(sides.by_key(blocks, loads, attempt.work / "sides", step.memory))
         )
-    groups = KeyGroups(blocks, loads)
+    groups = KeyGroups(blocks, loads, is_weighted)
     if step.timeout is None:
         return groups
     return ((key, attempt.watched(values)) for key, values in attempt.watched(iter(groups)))

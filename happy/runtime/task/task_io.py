@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from happy import formats
-from happy.formats.reading import ArrowBatch, Batch, Reject, Split
+from happy.formats.reading import ArrowBatch, Batch, Deferred, Reject, Split
 from happy.formats.writing import Collect
 from happy.runtime.plan.specs import HANDOVER
 from happy.runtime.task.attempt import Attempt
@@ -29,6 +29,13 @@ class TaskIO:
 
             return handover.read(split, self.attempt)
         return formats.read(split, reject)
+
+    def read_deferred(self, split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
+        if split.file.settings == HANDOVER:
+            from happy.runtime.task import handover
+
+            return handover.read_deferred(split, self.attempt)
+        return formats.read_deferred(split, reject)
 
     def read_arrow(self, split: Split, reject: Reject) -> Iterator[ArrowBatch]:
         if split.file.settings == HANDOVER:

@@ -11,6 +11,7 @@ import numpy as np
 
 from happy.columns import lossless
 from happy.columns.arrays import Array, Numbers
+from happy.columns.lossless.unions import UnionBranch
 from happy.shuffle import ranking, repeats
 from happy.shuffle.collect.pair_buffer import PairBuffer
 from happy.shuffle.key_encoding import sort_bytes
@@ -42,12 +43,55 @@ class ShuffleBuffer(PairBuffer):
         self._values: list[Array] = []
         self._constant: Array | None = None  # The value of every key, in place of `_values`.
         self._held_bytes = 0
+        self._inserted: tuple[Array, Array] = (None, None)
+        # Ranges of the inserted rows, each after the number of collected pairs that it follows.
+        self._places: list[tuple[int, int, int]] = []
+
+    def insert_columns(self, keys: Array, values: Array, start: int, end: int) -> None:
+        """Take these rows as `collect_columns` would, where the rows before them have been taken.
+
+        It is cheap to call `collect` in between, since the two are only woven together later.
+        """
+        if self._places and self._inserted[0] is not keys:
+            self._end_inserting()
+        self._inserted = keys, values
+        self._places.append((self.waiting(), start, end))
+        if end == len(keys):
+            self._end_inserting()
 
     def flush(self) -> None:
-        super().flush()
+        self._end_inserting()
         self._emit_batch()
 
+    def _end_inserting(self) -> None:
+        self._end_batch()
+        if self._places:
+            with self._sticky_error:
+                self._hold(*self._take_inserted())
+
+    def _take_inserted(self) -> tuple[Array, Array]:
+        (keys, values), start, end = self._inserted, self._places[0][1], self._places[-1][2]
+        self._places = []
+        return keys[start:end], values[start:end] if len(values) == len(keys) else values
+
+    def _woven(self, keys: Array, values: Array) -> tuple[Array, Array]:
+        """The pairs that were collected, with the inserted ones in their places."""
+        waiting, starts, ends = np.array(self._places).T
+        inserted_keys, inserted_values = self._take_inserted()
+        rows = np.arange(len(inserted_keys)) + np.repeat(waiting, ends - starts)
+        others = np.delete(np.arange(len(rows) + len(keys)), rows)
+
+        def woven(inserted: Array, own: Array) -> Array:
+            spread = lossless.spread(inserted, len(rows)), lossless.spread(own, len(others))
+            return lossless.interleave(map(UnionBranch, spread, (rows, others)))
+
+        is_constant = len(inserted_values) == 1 and lossless.is_same(inserted_values, values)
+        values = inserted_values if is_constant else woven(inserted_values, values)
+        return woven(inserted_keys, keys), values
+
     def _hold(self, keys: Array, values: Array) -> None:
+        if self._places:
+            keys, values = self._woven(keys, values)
         if self._ordering.secondary:
             values = lossless.spread(values, len(keys))
         # A batch has either one constant or a value for each pair, so a change starts a new one.

@@ -1,0 +1,444 @@
+"""The forms in which a variable holds a value for each row.
+
+Every column stands for exact Python objects, which `objects` makes. Apart from `Coded`, all those
+of one column are of one type, its `kind`. No column holds a NaN, since whether two NaNs compare
+equal inside a container depends on their identity.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any, Self
+
+import numpy as np
+
+from happy.columns import arrays, lossless
+from happy.columns.arrays import Array
+from happy.columns.arrays import Numbers as Vector
+from happy.columns.dicts import as_dicts
+from happy.optimizer.analysis import purity
+from happy.optimizer.analysis.source import Refusal
+from happy.optimizer.buffers import MARGIN, Buffer
+
+_MOST_BYTES = 32 << 20
+_KINDS = {"b": bool, "i": int, "f": float}
+_DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
+
+
+def check_size(size: float) -> None:
+    """Python makes one record's values at a time, and columns those of a whole batch."""
+    if size > _MOST_BYTES:
+        raise Refusal("its values for a whole batch would take too much memory")
+
+
+class Column:
+    """`origins` has a token for each list or dict that the values may hold.
+
+    A column makes new objects each time that it is asked. So two columns with a token in common
+    must not be put in one value, where Python would have had a single object in both places.
+    """
+
+    kind: Any
+    size: int
+    origins: frozenset[object] = frozenset()
+
+    def __len__(self) -> int:
+        return self.size
+
+    def take(self, rows: Vector) -> "Column":
+        taken = self._take(rows)
+        taken.origins = self.origins
+        return taken
+
+    def holding(self, origins: frozenset[object]) -> Self:
+        if origins:
+            self.origins = self.origins | origins
+        return self
+
+    def weight(self) -> int:
+        """About how many bytes the objects would take, beyond a few for each row."""
+        return 0
+
+    def objects(self) -> list[Any]:
+        raise NotImplementedError
+
+    def _take(self, rows: Vector) -> "Column":
+        raise NotImplementedError
+
+
+class Constant(Column):
+    """One object, of any type, in every row."""
+
+    def __init__(self, value: Any, size: int) -> None:
+        self.value, self.size, self.kind = value, size, type(value)
+
+    def objects(self) -> list[Any]:
+        return [self.value] * self.size
+
+    def _take(self, rows: Vector) -> Column:
+        return Constant(self.value, len(rows))
+
+
+class Numbers(Column):
+    """Booleans, integers of up to 64 bits, or floats."""
+
+    def __init__(self, values: Vector) -> None:
+        self.values, self.size, self.kind = values, len(values), _KINDS[values.dtype.kind]
+
+    def objects(self) -> list[Any]:
+        found: list[Any] = self.values.tolist()
+        return found
+
+    def _take(self, rows: Vector) -> Column:
+        return Numbers(self.values.take(rows))
+
+
+class Text(Column):
+    """Strings as ranges of a buffer of UTF-8, in any order. Cutting them up copies nothing."""
+
+    kind = str
+
+    def __init__(self, buffer: Buffer, starts: Vector, ends: Vector) -> None:
+        self.buffer, self.starts, self.ends, self.size = buffer, starts, ends, len(starts)
+
+    @staticmethod
+    def from_arrow(array: Array) -> "Text":
+        data, offsets = arrays.parts(array)
+        offsets = offsets + MARGIN
+        return Text(Buffer(data.data), offsets[:-1], offsets[1:])
+
+    @staticmethod
+    def from_terminated(array: Array) -> "Text":
+        text = Text.from_arrow(array)
+        return Text(text.buffer, text.starts, text.ends - 1)
+
+    @property
+    def lengths(self) -> Vector:
+        """In bytes."""
+        lengths: Vector = self.ends - self.starts
+        return lengths
+
+    def weight(self) -> int:
+        return int(self.lengths.sum())
+
+    def to_arrow(self) -> Array:
+        """As large binary."""
+        return arrays.ranges(self.buffer.data, self.starts, self.ends)
+
+    def terminated(self) -> Array | None:
+        """As the shuffle's text, unless a string may have a zero byte."""
+        if self.buffer.has_zero:
+            return None
+        array = arrays.ranges(self.buffer.data, self.starts, self.ends + 1)
+        data, offsets = arrays.parts(array)
+        data = data if data.flags.writeable else data.copy()
+        data[offsets[1:] - 1] = 0
+        return arrays.rows(data, offsets, lossless.TEXT)
+
+    def objects(self) -> list[Any]:
+        if self.size > 16 and (array := self.terminated()) is not None:
+            return lossless.to_list(array)
+        data, bounds = self.buffer.data, map(slice, self.starts.tolist(), self.ends.tolist())
+        return list(map(bytes.decode, map(data.__getitem__, bounds)))
+
+    def _take(self, rows: Vector) -> Column:
+        return Text(self.buffer, self.starts.take(rows), self.ends.take(rows))
+
+
+class Objects(Column):
+    """Python's own objects, in a NumPy array."""
+
+    def __init__(self, values: Vector, kind: type) -> None:
+        self.values, self.size, self.kind = values, len(values), kind
+
+    def weight(self) -> int:
+        return sum(map(self.kind.__sizeof__, self.values.tolist()))
+
+    def objects(self) -> list[Any]:
+        found: list[Any] = self.values.tolist()
+        return found
+
+    def _take(self, rows: Vector) -> Column:
+        return Objects(self.values.take(rows), self.kind)
+
+
+Field = Column | Callable[[], Column]
+
+
+class Record(Column):
+    """Tuples or lists of one length, dicts with the same `names`, or instances of a record class.
+
+    A field may be a function that makes its column, so that those which aren't used cost nothing.
+    """
+
+    def __init__(
+        self, kind: type, fields: Sequence[Field], size: int, names: tuple[str, ...] = ()
+    ) -> None:
+        self.kind, self._fields, self.size, self.names = kind, list(fields), size, names
+        self.width = len(fields)
+
+    @staticmethod
+    def of(kind: type, fields: list[Column], size: int, names: tuple[str, ...] = ()) -> "Record":
+        own = frozenset([] if issubclass(kind, tuple) else [object()])
+        return Record(kind, fields, size, names).holding(own | apart(fields))
+
+    def field(self, index: int) -> Column:
+        if not isinstance(found := self._fields[index], Column):
+            found = self._fields[index] = found()
+        return found
+
+    def fields(self) -> list[Column]:
+        return list(map(self.field, range(self.width)))
+
+    def weight(self) -> int:
+        return sum(each.weight() for each in self.fields())
+
+    def objects(self) -> list[Any]:
+        fields = [each.objects() for each in self.fields()]
+        if self.kind is dict and fields:
+            return as_dicts(list(self.names), fields, self.size)
+        rows = zip(*fields, strict=True) if fields else repeat((), self.size)
+        if self.kind in (tuple, list, dict):
+            return list(rows if self.kind is tuple else map(self.kind, rows))
+        return [self.kind(**dict(zip(self.names, row, strict=True))) for row in rows]
+
+    def _take(self, rows: Vector) -> Column:
+        fields = [lambda n=index: self.field(n).take(rows) for index in range(self.width)]
+        return Record(self.kind, fields, len(rows), self.names)
+
+
+class Lists(Column):
+    """Lists of any lengths: row `i` has the `items` from `starts[i]` up to `ends[i]`.
+
+    With `within`, the items are the pieces of a whole buffer, to be cut to each row's own text.
+    """
+
+    kind: Any = list
+
+    def __init__(
+        self, items: Column, starts: Vector, ends: Vector, within: Text | None = None
+    ) -> None:
+        self.items, self.starts, self.ends, self.within = items, starts, ends, within
+        self.size, self.origins = len(starts), items.origins | {object()}
+
+    @staticmethod
+    def of(items: Column, lengths: Vector) -> "Lists":
+        offsets = arrays.offsets_for(lengths)
+        return Lists(items, offsets[:-1], offsets[1:])
+
+    @property
+    def lengths(self) -> Vector:
+        lengths: Vector = self.ends - self.starts
+        return lengths
+
+    def pick(self, indices: Vector | None, rows: Vector | None = None) -> Column:
+        """The items at these indices, which belong to these rows. `None` stands for all."""
+        items = self.items if indices is None else self.items.take(indices)
+        if self.within is None or not isinstance(items, Text):
+            return items
+        starts, ends = self.within.starts, self.within.ends
+        if rows is not None:
+            starts, ends = starts.take(rows), ends.take(rows)
+        ends = np.minimum(items.ends, ends)
+        return Text(items.buffer, np.minimum(np.maximum(items.starts, starts), ends), ends)
+
+    def flattened(self) -> tuple[Vector, Column]:
+        """The row of each item, and the items."""
+        lengths = self.lengths
+        check_size(8 * (total := int(lengths.sum())))
+        rows = np.repeat(np.arange(self.size), lengths)
+        if total == len(self.items) and np.array_equal(self.starts[1:], self.ends[:-1]):
+            return rows, self.pick(None, rows)
+        shifts = self.ends - np.cumsum(lengths)
+        return rows, self.pick(shifts.take(rows) + np.arange(total), rows)
+
+    def weight(self) -> int:
+        each = 8 + self.items.weight() // max(len(self.items), 1)
+        return each * int(self.lengths.sum())
+
+    def objects(self) -> list[Any]:
+        if self.items.origins:
+            raise Refusal("it builds a list of lists or dicts")
+        items, bounds = self.flattened()[1].objects(), arrays.offsets_for(self.lengths).tolist()
+        return list(map(items.__getitem__, map(slice, bounds, bounds[1:])))
+
+    def _take(self, rows: Vector) -> Column:
+        within: Any = self.within.take(rows) if self.within else None
+        return Lists(self.items, self.starts.take(rows), self.ends.take(rows), within)
+
+
+class Coded(Column):
+    """Row `i` is row `codes[i]` of the `parts` laid end to end.
+
+    This serves both for values of several types, and for values that often repeat.
+    """
+
+    kind = None
+
+    def __init__(self, parts: list[Column], codes: Vector) -> None:
+        self.parts, self.codes, self.size = parts, codes, len(codes)
+        self.origins = frozenset().union(*(part.origins for part in parts))
+
+    def branches(self) -> Iterator[tuple[Vector, Column, Vector]]:
+        """Each part that is used, between the rows that use it and their codes in it."""
+        if len(self.parts) == 1:
+            yield np.arange(self.size), self.parts[0], self.codes
+            return
+        start = 0
+        for part in self.parts:
+            rows = np.flatnonzero((self.codes >= start) & (self.codes < start + len(part)))
+            if len(rows):
+                yield rows, part, self.codes.take(rows) - start
+            start += len(part)
+
+    def weight(self) -> int:
+        return sum(part.take(codes).weight() for _, part, codes in self.branches())
+
+    def objects(self) -> list[Any]:
+        found = np.empty(self.size, object)
+        for rows, part, codes in self.branches():
+            if len(part) < len(codes) and not part.origins:
+                found[rows] = object_array(part.objects()).take(codes)
+            else:
+                found[rows] = object_array(part.take(codes).objects())
+        listed: list[Any] = found.tolist()
+        return listed
+
+    def _take(self, rows: Vector) -> Column:
+        return Coded(self.parts, self.codes.take(rows))
+
+
+def apart(columns: Sequence[Column]) -> frozenset[object]:
+    """The origins of columns that are to be put in one value."""
+    origins: frozenset[object] = frozenset().union(*(each.origins for each in columns))
+    if len(origins) < sum(len(each.origins) for each in columns):
+        raise Refusal("one list or dict may be in two places of a value")
+    return origins
+
+
+def object_array(items: list[Any]) -> Vector:
+    return np.fromiter(items, object, len(items))
+
+
+def from_objects(items: list[Any]) -> tuple[Column, Vector | None]:
+    """The best column for some objects, and which of them it can't stand for."""
+    kinds = set(map(type, items))
+    if len(kinds) <= 1:
+        return _of_kind(items, kinds.pop() if kinds else type(None))
+    number_of = {kind: number for number, kind in enumerate(kinds)}
+    numbers = np.fromiter(map(number_of.__getitem__, map(type, items)), np.int32, len(items))
+    values, pieces, bad = object_array(items), [], np.zeros(len(items), bool)
+    for kind, number in number_of.items():
+        rows = np.flatnonzero(numbers == number)
+        column, own_bad = _of_kind(values.take(rows).tolist(), kind)
+        pieces.append((rows, column))
+        bad[rows] = False if own_bad is None else own_bad
+    return scattered(pieces, len(items)), bad
+
+
+def _of_kind(items: list[Any], kind: type) -> tuple[Column, Vector | None]:
+    if kind is type(None):
+        return Constant(None, len(items)), None
+    try:
+        if kind in _DTYPES:
+            values: Vector = np.fromiter(items, _DTYPES[kind], len(items))
+            if kind is float and (is_nan := np.isnan(values)).any():
+                return Numbers(np.where(is_nan, 0.0, values)), is_nan
+            return Numbers(values), None
+        if kind is str:
+            buffer = Buffer("\n".join(items).encode())
+            if buffer.is_ascii:
+                lengths = np.fromiter(map(len, items), np.int64, len(items))
+                ends = np.cumsum(lengths + 1) + (MARGIN - 1)
+                return Text(buffer, ends - lengths, ends), None
+            if len(breaks := buffer.find(b"\n")) == len(items) - 1:
+                ends = np.append(breaks, len(buffer.data) - MARGIN)
+                return Text(buffer, np.append(MARGIN, breaks + 1), ends), None
+    except (OverflowError, UnicodeEncodeError):
+        pass
+    column = Objects(object_array(items), kind)
+    return column if purity.is_scalar(kind) else column.holding(frozenset([object()])), None
+
+
+def scattered(pieces: Sequence[tuple[Vector, Column]], size: int) -> Column:
+    """One column with each piece in its rows. Any other row gets some value, to be ignored."""
+    if len(pieces) == 1 and len(pieces[0][0]) == size:
+        return pieces[0][1]
+    order, start = np.zeros(size, np.int64), 0
+    for rows, _ in pieces:
+        order[rows] = np.arange(start, start + len(rows))
+        start += len(rows)
+    return concatenated([column for _, column in pieces]).take(order)
+
+
+def concatenated(columns: Sequence[Column]) -> Column:
+    if len(columns) == 1:
+        return columns[0]
+    if (joined := _alike(columns)) is not None:
+        return joined.holding(frozenset().union(*(each.origins for each in columns)))
+    parts, codes, start = [], [], 0
+    for column in columns:
+        if isinstance(column, Constant):
+            column = Coded([column.take(np.zeros(1, np.int64))], np.zeros(len(column), np.int64))
+        is_coded = isinstance(column, Coded)
+        parts += (own := column.parts if isinstance(column, Coded) else [column])
+        codes.append(start + (column.codes if is_coded else np.arange(len(column))))  # type: ignore[attr-defined]
+        start += sum(map(len, own))
+    return Coded(parts, np.concatenate(codes))
+
+
+def _alike(columns: Sequence[Any]) -> Column | None:
+    """The columns end to end, if they are all of one form and kind."""
+    first, size = columns[0], sum(map(len, columns))
+    if any(each.kind is not first.kind for each in columns) or first.kind is None:
+        return None
+    if all(type(each) is Constant and each.value is first.value for each in columns):
+        return Constant(first.value, size)
+    if first.kind is str or first.kind in _DTYPES:
+        columns = list(map(spelled_out, columns))
+    forms = set(map(type, columns))
+    if forms == {Numbers}:
+        return Numbers(np.concatenate([each.values for each in columns]))
+    if forms == {Objects}:
+        return Objects(np.concatenate([each.values for each in columns]), first.kind)
+    if forms == {Text}:
+        buffer, shifts = Buffer.joined([each.buffer for each in columns])
+        pairs = list(zip(columns, shifts, strict=True))
+        starts = np.concatenate([each.starts + shift for each, shift in pairs])
+        return Text(buffer, starts, np.concatenate([each.ends + shift for each, shift in pairs]))
+    if forms == {Record} and len({(each.width, each.names) for each in columns}) == 1:
+        fields = [
+            lambda n=index: concatenated([each.field(n) for each in columns])
+            for index in range(first.width)
+        ]
+        return Record(first.kind, fields, size, first.names)
+    return None
+
+
+def spelled_out(column: Column) -> Column:
+    """A constant as text or numbers, if it can be, and codes as the one part that they refer to."""
+    if isinstance(column, Coded) and len(column.parts) == 1:
+        return spelled_out(column.parts[0].take(column.codes))
+    if isinstance(column, Constant) and (column.kind is str or column.kind in _DTYPES):
+        one, bad = _of_kind([column.value], column.kind)
+        return column if bad is not None else one.take(np.zeros(len(column), np.int64))
+    return column
+
+
+def joined_lists(pieces: Sequence[tuple[Vector, Lists]], size: int) -> Lists:
+    """One column of lists, with each piece in its rows."""
+    starts, ends, items, count = np.zeros(size, np.int64), np.zeros(size, np.int64), [], 0
+    for rows, lists in pieces:
+        offsets = arrays.offsets_for(lists.lengths) + count
+        starts[rows], ends[rows], count = offsets[:-1], offsets[1:], offsets[-1]
+        items += [each] if len(each := lists.flattened()[1]) else []
+    return Lists(concatenated(items) if items else Constant(None, 0), starts, ends)
+
+
+def lists_of(items: list[Any]) -> tuple[Lists, Vector | None]:
+    """Python's own collections as lists, and which of them those can't stand for."""
+    lengths = np.fromiter(map(len, items), np.int64, len(items))
+    check_size(8 * lengths.sum(dtype=float))
+    flat, bad = from_objects(list(chain.from_iterable(items)))
+    if bad is not None:
+        bad = np.bincount(np.repeat(np.arange(len(items)), lengths), bad, len(items)) > 0
+    return Lists.of(flat, lengths), bad

@@ -1,0 +1,225 @@
+"""Applies a pure function to columns: by a kernel if one is sure, and otherwise by Python."""
+
+import functools
+import inspect
+import json
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from types import FunctionType, MethodDescriptorType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import happy.json
+from happy.columns import arrays, lossless
+from happy.columns.arrays import Numbers as Vector
+from happy.optimizer import columns
+from happy.optimizer.analysis import purity
+from happy.optimizer.analysis.source import Refusal
+from happy.optimizer.columns import Coded, Column, Constant, Lists, Numbers, Record, Text
+from happy.optimizer.kernels import Kernel, containers, either, jsontext, numbers, text
+from happy.shuffle import repeats
+
+# A result, and the rows for which the function raised, if there are any. Those have some other
+# row's value.
+Applied = tuple[Column, Vector | None]
+
+_FEWEST_ROWS_TO_HASH = 64
+_LONGEST_TEXT_TO_HASH = 48  # on average, in bytes. Longer text seldom repeats.
+_SAMPLE_ROWS = 8
+_JSON_DECODERS = (json.loads, happy.json.decode)
+
+_KERNELS: dict[Any, list[Kernel]] = {}
+for _function, _kernel in numbers.KERNELS + text.KERNELS + containers.KERNELS + jsontext.KERNELS:
+    _KERNELS.setdefault(_function, []).append(_kernel)
+
+
+class Member(NamedTuple):
+    """Stands for a function that reads an attribute of its first argument, or calls a method."""
+
+    name: str
+    is_called: bool
+
+
+class Operations:
+    """`watched` is put round the calls that Python makes, so that each is a sign of progress."""
+
+    def __init__(self, fields: set[str], watched: Callable[[Iterator[Any]], Iterator[Any]]) -> None:
+        self.json = jsontext.FieldDecoder(fields)
+        self._watched = watched
+
+    def apply(self, function: Any, given: Sequence[Column], names: tuple[str, ...] = ()) -> Applied:
+        """The last arguments are passed under `names`. An iterator is returned as a list."""
+        size = len(given[0])
+        varying = [each for each in given if not isinstance(each, Constant)]
+        for each in varying:
+            if isinstance(each, Coded):
+                return self._on_branches(function, given, names, each, len(varying) == 1)
+        if isinstance(function, Member):
+            if isinstance(record := given[0], Record) and not function.is_called:  # noqa: SIM102
+                if record.kind is not dict and function.name in record.names:
+                    return record.field(record.names.index(function.name)), None
+            function = _member_of(given[0].kind, function)
+        if not varying:
+            return self._once(function, given, names)
+        if names or not (found := self._by_kernel(function, given)):
+            return self._by_python(function, given, names)
+        result, unsure = found
+        if unsure is None or not unsure.any():
+            return result, None
+        if unsure.all():
+            return self._by_python(function, given, names)
+        rows, sure = np.flatnonzero(unsure), np.flatnonzero(~unsure)
+        settled, bad = self._by_python(function, [each.take(rows) for each in given], names)
+        pieces = [(sure, result.take(sure), None), (rows, settled, bad)]
+        return _together(pieces, size)
+
+    def _by_kernel(self, function: Any, given: Sequence[Column]) -> Applied | None:
+        if len(given) == 1 and any(function is each for each in _JSON_DECODERS):
+            return self.json.decode(given[0], function)
+        for kernel in _KERNELS.get(function, ()):
+            if _accepts(kernel, len(given)) and (found := kernel(*given)):
+                return found
+        return None
+
+    def _on_branches(
+        self, function: Any, given: Sequence[Column], names: Any, coded: Coded, is_alone: bool
+    ) -> Applied:
+        pieces = []
+        for rows, part, codes in coded.branches():
+            if by_value := is_alone and len(part) < len(codes):
+                is_used = np.bincount(codes, minlength=len(part)) > 0
+                used, codes = np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(codes)
+            own = part.take(used if by_value else codes)
+            others = rows[: len(own)]
+            arguments = [own if each is coded else each.take(others) for each in given]
+            applied = self.apply(function, arguments, names)
+            pieces.append((rows, *(_expanded(applied, codes) if by_value else applied)))
+        return _together(pieces, len(coded))
+
+    def _once(self, function: Any, given: Sequence[Column], names: tuple[str, ...]) -> Applied:
+        size = len(given[0])
+        [value], bad = self._call(function, [[each.value] for each in given], names)  # type: ignore[attr-defined]
+        if bad is not None or (type(value) is float and value != value):
+            return Constant(None, size), np.ones(size, bool)
+        is_steady = type(value) is type or purity.is_scalar(type(value))
+        return Constant(value, size).holding(frozenset([] if is_steady else [object()])), None
+
+    def _by_python(self, function: Any, given: Sequence[Column], names: Any) -> Applied:
+        varying = [each for each in given if not isinstance(each, Constant)]
+        if (codes := _codes_of_equal_rows(varying)) is not None:
+            firsts = repeats.first_rows(codes)
+            given = [each.take(firsts) for each in given]
+        values, bad = self._call(function, [each.objects() for each in given], names)
+        result, is_nan = columns.from_objects(values)
+        if result.origins:
+            inner = [each if function is dict else _Contents(each) for each in given]
+            columns.apart(inner)
+            result.holding(frozenset().union(*(each.origins for each in given)))
+        applied = result, either(bad, is_nan)
+        return applied if codes is None else _expanded(applied, codes)
+
+    def _call(self, function: Any, arguments: list[list[Any]], names: Any) -> tuple[Any, Any]:
+        size, results, failed = len(arguments[0]), list[Any](), []
+        calls: Iterator[Any] = map(
+            _with_keywords(function, names) if names else function, *arguments
+        )
+        if getattr(function, "__name__", "") in purity.GIVE_ITERATORS:
+            calls = map(list, calls)
+        calls = self._watched(calls)
+        for end in (min(_SAMPLE_ROWS, size), size):
+            while len(results) < end:
+                try:
+                    results.extend(calls if end == size else islice(calls, end - len(results)))
+                    if len(results) < end:  # The function raised `StopIteration`.
+                        raise ValueError
+                except Exception:
+                    failed.append(len(results))
+                    results.append(None)
+            if end < size:
+                columns.check_size(sum(map(_size_of, results)) * size / end / 4)
+        if not failed:
+            return results, None
+        bad = np.zeros(size, bool)
+        bad[failed] = True
+        for row in failed:
+            results[row] = results[bad.argmin()]
+        return results, bad
+
+
+def _size_of(value: Any) -> int:
+    return 0 if isinstance(value, type) else int(value.__sizeof__())
+
+
+class _Contents(Column):
+    """Has the origins of what is inside a column's values, which a function may take out."""
+
+    def __init__(self, column: Column) -> None:
+        is_flat_record = isinstance(column, Record) and not any(f.origins for f in column.fields())
+        if isinstance(column, Lists):
+            self.origins = column.items.origins
+        elif not is_flat_record and not isinstance(column, columns.Objects | Constant):
+            self.origins = column.origins
+
+
+@functools.cache
+def _accepts(kernel: Kernel, count: int) -> bool:
+    try:
+        inspect.signature(kernel).bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
+def _member_of(kind: type, member: Member) -> Any:
+    if not purity.is_pure_attribute(member.name):
+        raise Refusal(f"{member.name} may change its object")
+    if not member.is_called:
+        return operator.attrgetter(member.name)
+    if type(method := inspect.getattr_static(kind, member.name, None)) in _METHOD_TYPES:
+        return method
+    return lambda owner, *given, **named: getattr(owner, member.name)(*given, **named)
+
+
+_METHOD_TYPES = (MethodDescriptorType, FunctionType)
+
+
+def _with_keywords(function: Any, names: tuple[str, ...]) -> Callable[..., Any]:
+    count = len(names)
+    return lambda *all: function(*all[:-count], **dict(zip(names, all[-count:], strict=True)))
+
+
+def _codes_of_equal_rows(given: Sequence[Column]) -> Vector | None:
+    """A number for each row, the same wherever all the columns are, if that is cheap to find."""
+    hashed = []
+    for each in given:
+        if len(each) < _FEWEST_ROWS_TO_HASH:
+            return None
+        if isinstance(each, Numbers):  # By their bits, 0.0 and -0.0 differ.
+            hashed.append(arrays.wrap(each.values.view(f"u{each.values.itemsize}")))
+        elif isinstance(each, Text) and each.weight() <= _LONGEST_TEXT_TO_HASH * len(each):
+            hashed.append(each.to_arrow())
+        else:
+            return None
+    return repeats.find([lossless.struct(hashed) if len(hashed) > 1 else hashed[0]])[0]
+
+
+def _expanded(applied: Applied, codes: Vector) -> Applied:
+    """A result for each row, from those for each distinct row."""
+    result, bad = applied
+    codes = codes.astype(np.int64, copy=False)
+    result = Coded([result], codes) if isinstance(result, columns.Objects) else result.take(codes)
+    return result, None if bad is None else bad.take(codes)
+
+
+def _together(pieces: Sequence[tuple[Vector, Column, Vector | None]], size: int) -> Applied:
+    bad, good = np.zeros(size, bool), []
+    for rows, column, own_bad in pieces:
+        if own_bad is not None:
+            bad[rows] = own_bad
+        if own_bad is None or not own_bad.all():
+            good.append((rows, column))
+    return columns.scattered(good, size) if good else Constant(
+        None, size
+    ), bad if bad.any() else None
