@@ -19,5 +19,10 @@ class Sizes:
     row_group_bytes: int = 16 << 20  # a Parquet row group, as it is written
     whole_group_bytes: int = 128 << 20  # the largest Parquet row group that is read in one piece
 
+    @property
+    def batch_bytes(self) -> int:
+        """How much is read for one batch of records. The optimizer has a fixed cost for each."""
+        return 4 * self.block_bytes
+
 
 DEFAULT_SIZES = Sizes()

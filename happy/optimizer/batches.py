@@ -1,6 +1,7 @@
 """Runs one batch on columns, and gives Python the records that are in doubt."""
 
 import inspect
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +15,7 @@ from happy.optimizer import emitting, inputs, statements
 from happy.optimizer.analysis.loop import Loop
 from happy.optimizer.analysis.screening import Screening
 from happy.optimizer.analysis.source import Refusal, refusing_on_error
+from happy.optimizer.columns import TooLarge
 from happy.optimizer.emitting import Pairs, Refused
 from happy.optimizer.inputs import Input
 from happy.optimizer.operations import Operations
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from happy.optimizer.mapping import Host
 
 _RECORDS_TO_CHECK = 16
+_FEWEST_RECORDS_TO_SHRINK = 64
 
 
 class Result(NamedTuple):
@@ -43,6 +46,7 @@ class Runner:
         self._loop, self._variables, self._screening, self._host = loop, variables, screening, host
         self._operations = Operations(screening.fields, host.watched)
         self._sink: emitting.Sink = host.sink()
+        self._most_records = sys.maxsize  # to evaluate at once
 
     def run(self, batch: Batch | Deferred, must_check: bool) -> Generator[Batch, None, Result]:
         given = None
@@ -53,22 +57,40 @@ class Runner:
             if not batch.values:
                 return Result(0)
             given, setback = self._attempt(inputs.from_batch, batch)
-        if given is not None:
-            prepared, setback = self._attempt(self._prepare, given)
-        if setback:
-            self._host.count_records(len((made := batch.records()).values), 0)
-            yield made
-            return Result(len(made.values), setback=setback)
-        outcome, pairs = prepared
-        size = len(outcome.doubted)
+        if given is None:
+            self._host.count_records(batch.size, 0)
+            yield batch.records()
+            return Result(batch.size, setback=setback)
+        size, start, result = len(given.records), 0, Result(0)
         self._host.count_records(size, 0)
+        while start < size and not result.setback:
+            end = min(start + self._most_records, size)
+            prepared, setback = self._attempt(self._prepare, part := given.part(start, end))
+            if isinstance(setback, TooLarge) and end - start > _FEWEST_RECORDS_TO_SHRINK:
+                self._most_records = (end - start) // 4
+            elif setback:
+                result = Result(size, result.is_checked, setback=setback)
+            else:
+                is_due = must_check and not result.is_checked
+                own = yield from self._run_part(part, *prepared, is_due, batch.position)
+                start, result = end, own._replace(records=size, is_checked=must_check)
+        if start < size:
+            yield (
+                _picked(given, np.arange(start, size), batch.position) if start else batch.records()
+            )
+        return result
+
+    def _run_part(
+        self, given: Input, outcome: Outcome, pairs: Pairs | None, must_check: bool, position: int
+    ) -> Generator[Batch, None, Result]:
+        size = len(outcome.doubted)
         start = min(_RECORDS_TO_CHECK, size) if must_check else 0
-        if start and not (yield from self._agrees(given, outcome, start, batch.position)):
+        if start and not (yield from self._agrees(given, outcome, start, position)):
             setback = self._placed(Refusal("columns and Python gave different pairs"))
             log.warning("The optimizer is off for this task: %s. Please report this.", setback)
-            yield _picked(given, np.arange(start, size), batch.position)
+            yield _picked(given, np.arange(start, size), position)
             return Result(size, setback=setback, is_final=True)
-        yield from self._emit(given, outcome, pairs, start, batch.position)
+        yield from self._emit(given, outcome, pairs, start, position)
         return Result(size, must_check, outcome.reason)
 
     def _attempt(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Refusal | None]:

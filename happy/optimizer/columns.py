@@ -19,15 +19,19 @@ from happy.optimizer.analysis import purity
 from happy.optimizer.analysis.source import Refusal
 from happy.optimizer.buffers import MARGIN, Buffer
 
-_MOST_BYTES = 32 << 20
+_MOST_BYTES = 8 << 20
 _KINDS = {"b": bool, "i": int, "f": float}
 _DTYPES = {bool: np.bool_, int: np.int64, float: np.float64}
+
+
+class TooLarge(Refusal):
+    pass
 
 
 def check_size(size: float) -> None:
     """Python makes one record's values at a time, and columns those of a whole batch."""
     if size > _MOST_BYTES:
-        raise Refusal("its values for a whole batch would take too much memory")
+        raise TooLarge("its values for many records at once would take too much memory")
 
 
 class Column:

@@ -34,6 +34,15 @@ class Input(NamedTuple):
     pick: Pick
     place: Callable[[int], str]
 
+    def part(self, start: int, end: int) -> "Input":
+        if end - start == len(self.records):
+            return self
+        records: Any = self.records.take(np.arange(start, end))
+        has_nan = None if self.has_nan is None else self.has_nan[start:end]
+        return Input(
+            records, has_nan, lambda r: self.pick(r + start), lambda n: self.place(n + start)
+        )
+
 
 def from_deferred(batch: Deferred, operations: Operations) -> Input | None:
     """`None` if the reader must make the records itself, perhaps to reject some."""

@@ -1,5 +1,6 @@
 """Applies a pure function to columns: by a kernel if one is sure, and otherwise by Python."""
 
+import csv
 import functools
 import inspect
 import json
@@ -18,7 +19,7 @@ from happy.optimizer import columns
 from happy.optimizer.analysis import purity
 from happy.optimizer.analysis.source import Refusal
 from happy.optimizer.columns import Coded, Column, Constant, Lists, Numbers, Record, Text
-from happy.optimizer.kernels import Kernel, containers, either, jsontext, numbers, text
+from happy.optimizer.kernels import Kernel, containers, either, jsontext, lookups, numbers, text
 from happy.shuffle import repeats
 
 # A result, and the rows for which the function raised, if there are any. Those have some other
@@ -47,7 +48,7 @@ class Operations:
 
     def __init__(self, fields: set[str], watched: Callable[[Iterator[Any]], Iterator[Any]]) -> None:
         self.json = jsontext.FieldDecoder(fields)
-        self._watched = watched
+        self._lookups, self._watched = lookups.Lookups(), watched
 
     def apply(self, function: Any, given: Sequence[Column], names: tuple[str, ...] = ()) -> Applied:
         """The last arguments are passed under `names`. An iterator is returned as a list."""
@@ -63,7 +64,7 @@ class Operations:
             function = _member_of(given[0].kind, function)
         if not varying:
             return self._once(function, given, names)
-        if names or not (found := self._by_kernel(function, given)):
+        if not (found := self._by_kernel(function, given, names)):
             return self._by_python(function, given, names)
         result, unsure = found
         if unsure is None or not unsure.any():
@@ -75,9 +76,15 @@ class Operations:
         pieces = [(sure, result.take(sure), None), (rows, settled, bad)]
         return _together(pieces, size)
 
-    def _by_kernel(self, function: Any, given: Sequence[Column]) -> Applied | None:
+    def _by_kernel(self, function: Any, given: Sequence[Column], names: Any) -> Applied | None:
+        if function is csv.reader and names == ("delimiter",)[: len(given) - 1]:
+            return text.csv_rows(*given) if len(given) == len(names) + 1 else None
+        if names:
+            return None
         if len(given) == 1 and any(function is each for each in _JSON_DECODERS):
             return self.json.decode(given[0], function)
+        if function is operator.contains and (found := self._lookups.contains(*given)):
+            return found
         for kernel in _KERNELS.get(function, ()):
             if _accepts(kernel, len(given)) and (found := kernel(*given)):
                 return found

@@ -45,11 +45,11 @@ class _Table(NamedTuple):
 
 
 def read(split: Split, reject: Reject) -> Iterator[Batch]:
-    return map(_as_batch, _tables(split, reject, split.file.settings.sizes.block_bytes))
+    return map(_as_batch, _tables(split, reject, split.file.settings.sizes.batch_bytes))
 
 
 def read_deferred(split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
-    for table in _tables(split, reject, split.file.settings.sizes.block_bytes):
+    for table in _tables(split, reject, split.file.settings.sizes.batch_bytes):
         names, columns, place, position = table
         if all(each.type == pa.string() for each in columns) and "".join(names).isprintable():
             batch = pa.RecordBatch.from_arrays(columns, names)

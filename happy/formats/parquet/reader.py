@@ -45,7 +45,7 @@ def read(split: Split, reject: Reject) -> Iterator[Batch]:
 
 
 def read_deferred(split: Split, reject: Reject) -> Iterator[Deferred]:
-    for start, whole, position in _batches(split, split.file.settings.sizes.block_bytes):
+    for start, whole, position in _batches(split, split.file.settings.sizes.batch_bytes):
         # A batch is cut up again if its rows have turned out larger than those before them.
         step = max(1, len(whole) * _LARGEST_BATCH_BYTES // (1 + whole.get_total_buffer_size()))
         for first in range(start, start + len(whole), step):

@@ -99,7 +99,7 @@ def read_lines(split: Split, reject: Reject) -> Iterator[Lines]:
     file = split.file
     if not file.settings.ascii_line_ends:
         return map(Lines._make, decoded_lines(split))
-    blocks = _text_blocks(split, reject, file.settings.sizes.block_bytes)
+    blocks = _text_blocks(split, reject, file.settings.sizes.batch_bytes)
     return (lines for block in blocks if (lines := block.decoded()).texts)
 
 
@@ -111,7 +111,7 @@ def read_deferred_lines(
     if not settings.ascii_line_ends:
         yield from map(as_batch, read_lines(split, reject))
         return
-    for each in _text_blocks(split, reject, settings.sizes.block_bytes):
+    for each in _text_blocks(split, reject, settings.sizes.batch_bytes):
         data = each.block.data
         sampled = 1 + data.count(b"\n", 0, _SAMPLE_BYTES)
         size = sampled * max(1, len(data) // _SAMPLE_BYTES)

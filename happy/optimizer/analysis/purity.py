@@ -12,7 +12,7 @@ import logging
 import re
 import sys
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, time, timedelta, timezone
 from itertools import chain
 from types import (
@@ -24,7 +24,7 @@ from types import (
     ModuleType,
     NoneType,
 )
-from typing import Any
+from typing import Any, TypeVar
 
 from happy.log import Log
 
@@ -36,6 +36,8 @@ _FUNCTIONS = {
     "hypot isclose isfinite isinf isnan isqrt log log10 log1p log2 pow radians sin sqrt tan trunc",
     "re": "compile escape findall finditer fullmatch match search split sub subn",
     "json": "dumps loads",
+    "ujson": "dumps loads",
+    "orjson": "dumps loads",
     "happy.json": "decode encode",
     "ast": "literal_eval",
     "csv": "reader",
@@ -64,6 +66,8 @@ _SEQUENCES = frozenset({tuple, list, set, frozenset})
 _MAPPINGS = frozenset({dict, OrderedDict, Counter})
 _LIBRARY_SCALARS = frozenset({"decimal.Decimal", "uuid.UUID", "zoneinfo.ZoneInfo"})
 _DEEPEST = 20
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_declared: set[object] = set()
 
 # The methods of plain values that change them, or that tell the time.
 _IMPURE_METHODS = frozenset(
@@ -92,6 +96,8 @@ def is_plain(*values: Any) -> bool:
     for _ in range(_DEEPEST):
         level = list(level)
         kinds = {kind for kind in set(map(type, level)) if not is_scalar(kind)}
+        if type in kinds and all(_is_data_type(each) for each in level if type(each) is type):
+            kinds.remove(type)
         if not kinds:
             return True
         if not all(kind in _SEQUENCES or kind in _MAPPINGS or is_record(kind) for kind in kinds):
@@ -100,6 +106,10 @@ def is_plain(*values: Any) -> bool:
         containers = {id(each): each for each in level if type(each) in kinds}.values()
         level = chain.from_iterable(map(_contents, containers))
     return False
+
+
+def _is_data_type(kind: type) -> bool:
+    return is_scalar(kind) or kind in _SEQUENCES or kind in _MAPPINGS
 
 
 def _contents(container: Any) -> Iterable[Any]:
@@ -145,7 +155,7 @@ def _file_of(module: str) -> str | None:
 
 def unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
     """A built-in method as that of its type, and its `self`. Anything else stays as it is."""
-    if type(function) is BuiltinFunctionType:
+    if isinstance(function, BuiltinFunctionType):
         owner = function.__self__
         method = getattr(type(owner), function.__name__, None)
         if type(method) is MethodDescriptorType and not isinstance(owner, ModuleType | type):
@@ -153,14 +163,22 @@ def unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
     return function, ()
 
 
+def pure(function: _Function) -> _Function:
+    """Declare that a function of Happy's own is pure, so that it is called and not followed."""
+    _declared.add(function.__code__)
+    return function
+
+
 def is_pure(function: Any) -> bool:
     """A method's `self` counts as an argument. A listed function that was patched is not pure."""
+    if type(function) is FunctionType and function.__code__ in _declared:
+        return True
     name = getattr(function, "__name__", "") if callable(function) else ""
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
     if type(function) in (MethodDescriptorType, BuiltinFunctionType):
         # A static method, such as `str.maketrans`, doesn't say whose it is.
         owner = str if function is str.maketrans else owner
-        if type(owner) is type and (is_scalar(owner) or owner in _SEQUENCES | _MAPPINGS):
+        if type(owner) is type and _is_data_type(owner):
             return is_pure_attribute(name)
     name = str(name).removeprefix("openssl_")
     return any(_is_original(function, module, name) for module in _modules_with(name))

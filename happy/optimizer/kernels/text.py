@@ -3,6 +3,7 @@
 These work on bytes. Where characters and bytes would differ, rows beyond ASCII are left to Python.
 """
 
+import csv
 import functools
 import operator
 import re
@@ -10,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from happy.columns import arrays
 from happy.columns.arrays import Numbers as Vector
@@ -38,21 +40,32 @@ def _literal(column: Column | None) -> bytes | None:
 
 def _between(places: Vector, starts: Vector, ends: Vector) -> tuple[Vector, Vector]:
     """For each range, the index of the first of the places in it, and of the first after it."""
+    if not len(places):
+        return np.zeros_like(starts), np.zeros_like(starts)
     each, left = divmod(len(places), len(starts))
     # Usually the rows are all of a buffer's lines, and have equal numbers of fields.
     if each and not left and (starts[1:] >= ends[:-1]).all():  # noqa: SIM102
         if (places[::each] >= starts).all() and (places[each - 1 :: each] < ends).all():
             bounds = np.arange(0, len(places) + 1, each)
             return bounds[:-1], bounds[1:]
-    return places.searchsorted(starts), places.searchsorted(ends)
+    first = places.searchsorted(starts)
+    # If no place lies between two rows, one row's places end where the next row's begin.
+    last = np.append(first[1:], places.searchsorted(ends[-1]))
+    if (starts[1:] >= ends[:-1]).all() and not ((last > 0) & (places[last - 1] >= ends)).any():
+        return first, last
+    return first, places.searchsorted(ends)
 
 
 def _having(text: Text, places: Vector) -> Vector | None:
     if not len(places):
         return None
-    first, last = _between(places, text.starts, text.ends)
-    found: Vector = first != last
-    return found
+    starts, ends = text.starts, text.ends
+    if 4 * len(places) < len(text) and (starts[1:] >= ends[:-1]).all():
+        rows = np.minimum(ends.searchsorted(places, "right"), len(text) - 1)
+        found = np.zeros(len(text), bool)
+        found[rows[(starts[rows] <= places) & (places < ends[rows])]] = True
+        return found
+    return np.not_equal(*_between(places, starts, ends))  # type: ignore[no-any-return]
 
 
 def _wide(text: Text) -> Vector | None:
@@ -103,6 +116,22 @@ def _partition(text: Column, separator: Column) -> Result:
         return None
     halves: Any = found[0]
     return Record(tuple, [halves.field(0), separator, halves.field(1)], len(text)), found[1]
+
+
+def csv_rows(lines: Column, delimiter: Column | None = None) -> Result:
+    """`csv.reader([line])`, which only splits a line that has no quote or line break."""
+    separator = Constant(",", len(lines)) if delimiter is None else delimiter
+    if not isinstance(lines, Record) or lines.kind not in (tuple, list) or lines.width != 1:
+        return None
+    if constant(separator, str) not in tuple(",;|\t"):
+        return None
+    if not isinstance(line := lines.field(0), Text) or not (cells := _split(line, separator)):
+        return None
+    unsure = (line.lengths == 0) | (line.lengths >= csv.field_size_limit())
+    for mark in (b'"', b"\r", b"\n"):
+        found = _having(line, line.buffer.find(mark))
+        unsure = unsure if found is None else unsure | found
+    return Record.of(list, [cells[0]], len(line)), unsure
 
 
 @functools.lru_cache(64)
@@ -203,6 +232,17 @@ def _equals(wanted: bool, one: Column, other: Column) -> Result:
     return Numbers(found if wanted else ~found), None
 
 
+def _ordered(function: Any, text: Column, other: Column) -> Result:
+    """UTF-8 sorts as the characters do."""
+    if not isinstance(text, Text) or (literal := _literal(other)) is None:
+        return None
+    name = {operator.lt: "less", operator.le: "less_equal", operator.gt: "greater"}.get(function)
+    outcome = pc.call_function(
+        name or "greater_equal", [text.to_arrow(), arrays.binary([literal])[0]]
+    )
+    return Numbers(arrays.flags(outcome)), None
+
+
 def _has_affix(at_start: bool, text: Column, affix: Column) -> Result:
     if not isinstance(text, Text) or (literal := _literal(affix)) is None:
         return None
@@ -280,6 +320,7 @@ KERNELS: list[tuple[Any, Kernel]] = [
     (operator.getitem, _item),
     (operator.eq, partial(_equals, True)),
     (operator.ne, partial(_equals, False)),
+    *((f, partial(_ordered, f)) for f in (operator.lt, operator.le, operator.gt, operator.ge)),
     (str.startswith, partial(_has_affix, True)),
     (str.endswith, partial(_has_affix, False)),
     (operator.contains, _contains),

@@ -104,8 +104,8 @@ def _fold_of(job: Any, attempt: Attempt) -> folds.Fold | None:
     (method, name), step, report = _folded_method(job), attempt.step, attempt.report
     try:
         mapping.check_unwatched()
-        if step.ordering.secondary or step.total_order:
-            raise Refusal("the values of a join, a secondary sort or a total order are not folded")
+        if step.ordering.secondary:
+            raise Refusal("the values of a join or a secondary sort are not folded")
         if step.attempts == 1:
             raise Refusal("attempts is 1, and a fold that proves inexact needs a second")
         if not step.may_fold:
@@ -116,6 +116,8 @@ def _fold_of(job: Any, attempt: Attempt) -> folds.Fold | None:
         report.folds.add("")
         report.verdicts[name] = f"gets every value: {refusal}"
         return None
+    # A total order's ranges go by the number of pairs that each key has.
+    fold.needs_count |= step.total_order and name == "reduce"
     report.folds.add(f"{fold} {fold.adds_to_float} {sorted(map(str, fold.parts))}")
     report.verdicts[name] = f"is a fold, which needs {fold}"
     return fold
