@@ -5,7 +5,6 @@ Both sides are shuffled under the join key, with the side as their order within 
 
 from collections.abc import Iterable, Iterator
 from copy import copy
-from itertools import chain, islice
 from typing import Annotated, Any
 
 from happy.errors import ParameterError, brief
@@ -74,7 +73,10 @@ class JoinJob(HappyJob):
         kept = _keeps(self, name)
         if getattr(key_of, "__func__", None) is getattr(JoinJob, f"{name}key"):
             key_of = None
-            records = _warning_if_keyless(records, name, task.getInputPath())
+            if first := next(records, None):
+                _warn_if_keyless(first[0], name, task.getInputPath())
+                if first[0] is not None or kept:
+                    shuffle(first[0], side, first[1])
         for key, value in records:
             if key_of:
                 key = key_of(key, value)
@@ -134,10 +136,8 @@ def _holds_none(key: tuple[Any, ...]) -> bool:
     )
 
 
-def _warning_if_keyless(records: Iterator[Any], side: str, path: str) -> Iterator[Any]:
-    first = list(islice(records, 1))
-    if first and first[0][0] is None:
+def _warn_if_keyless(key: Any, side: str, path: str) -> None:
+    if key is None:
         log.warning(
             "Records of %s have the key None, which matches nothing. Define %skey().", path, side
         )
-    return chain(first, records)

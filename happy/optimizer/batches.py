@@ -72,7 +72,9 @@ class Runner:
                 result = Result(size, result.is_checked, setback=setback)
             else:
                 is_due = must_check and not result.is_checked
-                own = yield from self._run_part(part, *prepared, is_due, batch.position)
+                own = yield from self._run_part(
+                    part, prepared[0], prepared[1], is_due, batch.position
+                )
                 start, result = end, own._replace(records=size, is_checked=must_check)
         if start < size:
             yield (

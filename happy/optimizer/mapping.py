@@ -19,6 +19,7 @@ _LEAST_BYTES_FOR_ARROW = 8 << 20
 # Columns are slower for small batches. A few are taken, so that a trial run is like a real one.
 _FEWEST_RECORDS, _MOST_SMALL_BATCHES = 200, 4
 _MOST_SETBACKS = 3
+_CLEARLY_SLOWER = 1.25
 _SECONDS_NOT_WORTH_TIMING = 150e-9  # for each record. Python's loop alone takes nearly that.
 
 
@@ -51,6 +52,7 @@ class MapOptimizer:
         self.fields_read: frozenset[str] | None = None
         self.setback: Refusal | None = None  # why some records were last left to Python
         self._host = host
+        self._runner: Runner | None = None
         self._is_checked = False
         self._small_batches = self._setbacks = 0
         self._column_rates: list[float] = []  # in seconds for each record
@@ -59,16 +61,19 @@ class MapOptimizer:
             check_unwatched()
             with refusing_on_error():
                 self._loop = loop.find(method)
+            self._is_whole_method = self._loop.is_whole_method()
             self.fields_read = self._loop.fields_read()
         except Refusal as refusal:
             self.refusal = refusal
 
     def batches(self, read: Iterable[Batch | Deferred]) -> Generator[Batch, None, None]:
         """The records of one split that Python must run. Close it when `map` has returned."""
-        runner: Runner | None = None
+        # What the screening has found holds only until code outside the loop runs.
+        runner = self._runner if self._is_whole_method else None
+        is_in_loop = self._is_whole_method
         for batch in read:
             # Whatever takes records before the loop, as `next` does a header, gets them one by one.
-            while not (runner or self.refusal or self._is_at_loop()) and batch.size:
+            while not (is_in_loop := is_in_loop or self._is_at_loop()) and batch.size:
                 first, batch = batch.records().cut(1)
                 yield from self._in_python(first)
             is_wanted = not (self.refusal or self._is_too_small(batch))
@@ -80,7 +85,8 @@ class MapOptimizer:
     def _new_runner(self) -> "Runner | None":
         try:
             with refusing_on_error():
-                return self._screened()
+                self._runner = self._screened()
+                return self._runner
         except Refusal as refusal:
             self.refusal = refusal.within(self._loop.source.code)
             return None
@@ -112,7 +118,7 @@ class MapOptimizer:
         variables = dict(frame.f_locals)
         screening = Screening(self._loop, variables, host.functions)
         if "pyarrow" not in sys.modules:
-            if screening.matches_patterns:
+            if screening.has_slow_pattern:
                 raise Refusal("a regular expression and the output are all of its work")
             if host.input_bytes < _LEAST_BYTES_FOR_ARROW:
                 raise Refusal("it could run on columns, but a map-only task this small would lose")
@@ -122,7 +128,7 @@ class MapOptimizer:
 
     def _either_way(self, runner: "Runner", batch: Batch | Deferred) -> Iterator[Batch]:
         rates, started = self._column_rates, time.thread_time()
-        if self._python_rate is None and len(rates) > 1 and min(rates) > _SECONDS_NOT_WORTH_TIMING:
+        if self._python_rate is None and rates and min(rates) > _SECONDS_NOT_WORTH_TIMING:
             yield from self._in_python(made := batch.records())
             self._python_rate = (time.thread_time() - started) / max(len(made.values), 1)
             return
@@ -135,6 +141,7 @@ class MapOptimizer:
         if not result.setback and result.records >= _FEWEST_RECORDS:
             rates.append((time.thread_time() - started) / result.records)
             del rates[:-_MOST_SETBACKS]
-            if len(rates) == _MOST_SETBACKS and min(rates) > (self._python_rate or 1e9):
+            margin = 1 if len(rates) == _MOST_SETBACKS else _CLEARLY_SLOWER
+            if self._python_rate and min(rates) > margin * self._python_rate:
                 reason = "columns proved slower than Python"
                 self.refusal = Refusal(reason, self._loop.node).within(self._loop.source.code)

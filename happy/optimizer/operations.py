@@ -19,7 +19,16 @@ from happy.optimizer import columns
 from happy.optimizer.analysis import purity
 from happy.optimizer.analysis.source import Refusal
 from happy.optimizer.columns import Coded, Column, Constant, Lists, Numbers, Record, Text
-from happy.optimizer.kernels import Kernel, containers, either, jsontext, lookups, numbers, text
+from happy.optimizer.kernels import (
+    Kernel,
+    containers,
+    either,
+    jsontext,
+    lookups,
+    matching,
+    numbers,
+    text,
+)
 from happy.shuffle import repeats
 
 # A result, and the rows for which the function raised, if there are any. Those have some other
@@ -32,8 +41,9 @@ _SAMPLE_ROWS = 8
 _JSON_DECODERS = (json.loads, happy.json.decode)
 
 _KERNELS: dict[Any, list[Kernel]] = {}
-for _function, _kernel in numbers.KERNELS + text.KERNELS + containers.KERNELS + jsontext.KERNELS:
-    _KERNELS.setdefault(_function, []).append(_kernel)
+for _module in (numbers, text, containers, jsontext, matching):
+    for _function, _kernel in _module.KERNELS:
+        _KERNELS.setdefault(_function, []).append(_kernel)
 
 
 class Member(NamedTuple):

@@ -19,6 +19,16 @@ class Loop(NamedTuple):
         """Whether a frame that is at this line asks for a record on the loop's behalf."""
         return self.node.lineno <= line <= (self.node.iter.end_lineno or 0)
 
+    def is_whole_method(self) -> bool:
+        """Whether the rest of the method does no more than give names to what is there already."""
+        idle = (ast.Assign, ast.Expr, ast.Name, ast.Attribute, ast.Tuple, ast.Constant)
+        others = flow.walk(*(each for each in self.source.tree.body if each is not self.node))
+        return not self.node.orelse and all(
+            isinstance(each, (*idle, ast.expr_context))
+            and not (isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store))
+            for each in others
+        )
+
     def fields_read(self) -> frozenset[str] | None:
         """The names in `row["name"]` and `row.get("name")`, if a row has no other use."""
         match self.node.target:

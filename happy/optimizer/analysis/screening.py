@@ -8,10 +8,11 @@ known to be harmless. An expression is `Known` if it is the same for every recor
 
 import ast
 import io
+import re
 import sys
 from typing import Any, NamedTuple
 
-from happy.optimizer.analysis import flow, purity
+from happy.optimizer.analysis import flow, patterns, purity
 from happy.optimizer.analysis.loop import Loop, field_name
 from happy.optimizer.analysis.source import Refusal, Source, has_python_code, quoted, source_of
 
@@ -50,7 +51,7 @@ class Screening:
     def __init__(self, loop: Loop, variables: dict[str, Any], task: TaskFunctions) -> None:
         self.task = task
         self.fields: set[str] = set()  # the names that may be looked up in a JSON object
-        self.matches_patterns = False
+        self.has_slow_pattern = False  # one that only Python can match
         self.may_count_fractions = False
         self.reads_containers = False
         self.in_place: Refusal | None = None  # an operator that might change one of those
@@ -213,8 +214,8 @@ class _Function:
         function, task = known and known.value, self._whole.task
         method, bound = purity.unbound(function)
         if known is None or purity.is_pure(method):
-            name = getattr(method, "__name__", "")
-            self._whole.matches_patterns |= name in ("match", "search", "fullmatch", "sub")
+            if getattr(method, "__name__", "") in ("match", "search", "fullmatch", "sub"):
+                self._whole.has_slow_pattern |= not self._is_plain_pattern(method, bound, node)
             self._require_plain(Known(bound), node.func)
             for argument in arguments:
                 self._argument(argument)
@@ -236,6 +237,14 @@ class _Function:
             self._follow(function, node)
         elif not has_python_code(function):
             raise Refusal(f"{quoted(node.func)} is not known to be free of effects", node)
+
+    def _is_plain_pattern(self, method: Any, bound: tuple[Any, ...], node: ast.Call) -> bool:
+        known = Known(*bound) if bound else self._visit(node.args[0]) if node.args else None
+        try:
+            pattern = re.compile(known and known.value)  # type: ignore[type-var]
+        except (re.error, TypeError):
+            return False
+        return method.__name__ != "sub" and patterns.steps_of(pattern) is not None
 
     def _is_whole(self, node: ast.expr) -> bool:
         known = self._visit(node.func if isinstance(node, ast.Call) else node)

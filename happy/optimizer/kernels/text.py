@@ -65,10 +65,10 @@ def _having(text: Text, places: Vector) -> Vector | None:
         found = np.zeros(len(text), bool)
         found[rows[(starts[rows] <= places) & (places < ends[rows])]] = True
         return found
-    return np.not_equal(*_between(places, starts, ends))  # type: ignore[no-any-return]
+    return np.not_equal(*_between(places, starts, ends))
 
 
-def _wide(text: Text) -> Vector | None:
+def beyond_ascii(text: Text) -> Vector | None:
     return None if text.buffer.is_ascii else _having(text, text.buffer.wide_starts)
 
 
@@ -151,7 +151,7 @@ def _findall(pattern: Column, text: Column) -> Result:
             return None
     if compiled is None or not isinstance(text, Text) or not (table := _table_of(compiled)):
         return None
-    return _runs(text, table), _wide(text)
+    return _runs(text, table), beyond_ascii(text)
 
 
 def _strip(left: bool, right: bool, text: Column, characters: Column | None = None) -> Result:
@@ -178,11 +178,11 @@ def _recased(change: Any, text: Column) -> Result:
     if not isinstance(text, Text):
         return None
     buffer = Buffer(change(text.buffer.data), is_padded=True)
-    return Text(buffer, text.starts, text.ends), _wide(text)
+    return Text(buffer, text.starts, text.ends), beyond_ascii(text)
 
 
 def _length(text: Column) -> Result:
-    return (Numbers(text.lengths), _wide(text)) if isinstance(text, Text) else None
+    return (Numbers(text.lengths), beyond_ascii(text)) if isinstance(text, Text) else None
 
 
 def _item(text: Column, where: Column) -> Result:
@@ -191,9 +191,9 @@ def _item(text: Column, where: Column) -> Result:
     if (index := constant(where, int)) is not None and abs(index) < 1 << 32:
         bounds = sliced(text.starts, text.ends, slice(index, index + 1 or None))
         is_short = text.lengths < (index + 1 if index >= 0 else -index)
-        return bounds and (Text(text.buffer, *bounds), either(is_short, _wide(text)))
+        return bounds and (Text(text.buffer, *bounds), either(is_short, beyond_ascii(text)))
     bounds = sliced(text.starts, text.ends, constant(where, slice))
-    return bounds and (Text(text.buffer, *bounds), _wide(text))
+    return bounds and (Text(text.buffer, *bounds), beyond_ascii(text))
 
 
 def sliced(starts: Vector, ends: Vector, cut: slice | None) -> tuple[Vector, Vector] | None:
@@ -213,14 +213,16 @@ def sliced(starts: Vector, ends: Vector, cut: slice | None) -> tuple[Vector, Vec
     return edges[0], np.maximum(*edges)
 
 
-def _matches(text: Text, places: Vector, literal: bytes) -> Vector:
-    """Whether the literal is at each place, and each row is long enough for it."""
-    found: Vector = text.lengths >= len(literal)
-    words = text.buffer.words
+def has_at(buffer: Buffer, places: Vector, literal: bytes) -> Vector:
+    """Whether the literal is at each place."""
+    found, words = np.ones(len(places), bool), buffer.words
     for start in range(0, len(literal), 8):
         piece = literal[start : start + 8]
-        seen = words[np.clip(places + start, 0, len(words) - 1)] & (1 << 8 * len(piece)) - 1
-        found &= seen == int.from_bytes(piece, "little")
+        if len(piece) == 1:
+            found &= buffer.codes.take(places + start, mode="clip") == piece[0]
+        else:
+            seen = words[np.minimum(places + start, len(words) - 1)] & (1 << 8 * len(piece)) - 1
+            found &= seen == int.from_bytes(piece, "little")
     return found
 
 
@@ -228,7 +230,7 @@ def _equals(wanted: bool, one: Column, other: Column) -> Result:
     text, literal = (one, _literal(other)) if isinstance(one, Text) else (other, _literal(one))
     if not isinstance(text, Text) or literal is None:
         return None
-    found = _matches(text, text.starts, literal) & (text.lengths == len(literal))
+    found = has_at(text.buffer, text.starts, literal) & (text.lengths == len(literal))
     return Numbers(found if wanted else ~found), None
 
 
@@ -246,8 +248,8 @@ def _ordered(function: Any, text: Column, other: Column) -> Result:
 def _has_affix(at_start: bool, text: Column, affix: Column) -> Result:
     if not isinstance(text, Text) or (literal := _literal(affix)) is None:
         return None
-    places = text.starts if at_start else text.ends - len(literal)
-    return Numbers(_matches(text, places, literal)), None
+    places = text.starts if at_start else np.maximum(text.ends - len(literal), 0)
+    return Numbers(has_at(text.buffer, places, literal) & (text.lengths >= len(literal))), None
 
 
 def _occurrences(text: Column, part: Column) -> Vector | None:
