@@ -46,7 +46,7 @@ class TableWriter(Writer):
         # With no key and no option `columns`, a dict is already its own row.
         row_type = dict if columns is None else None
         row_bytes = CELL_BYTES * (len(names) + 1)
-        room = table_bytes = settings.sizes.table_bytes
+        room = settings.sizes.table_bytes
 
         def collect(key: Any, value: Any) -> None:
             nonlocal room, names, row_bytes
@@ -81,7 +81,7 @@ class TableWriter(Writer):
                 self._empty_rows += 1
             room -= size
             if room < 0:
-                room = max(table_bytes, table_bytes * len(names) // _MANY_COLUMNS)
+                room = self._most_bytes()
                 with self.sticky_error:
                     self.flush()
 
@@ -156,8 +156,12 @@ class TableWriter(Writer):
     def _add_cells(self, cells: list[Any], size: int) -> None:
         self._cells += cells
         self._added_bytes += size
-        if self._added_bytes > self.settings.sizes.table_bytes:
+        if self._added_bytes > self._most_bytes():
             self.flush()
+
+    def _most_bytes(self) -> int:
+        usual = self.settings.sizes.table_bytes
+        return max(usual, usual * len(self.names) // _MANY_COLUMNS)
 
     @abstractmethod
     def snapshot(self, value: Any, size: list[int], column: str) -> Any:

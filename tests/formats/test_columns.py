@@ -18,7 +18,7 @@ from happy.errors import DataError
 from happy.formats.arrowrows import REFUSALS
 from happy.formats.partitionedwriter import PartitionedWriter
 from happy.formats.sizes import DEFAULT_SIZES
-from happy.formats.writing import Model, WriteSettings
+from happy.formats.writing import Model, Table, WriteSettings
 
 FLOATS = [0.0, -0.0, 1.0, 0.1, 1e-4, 9.9e-5, 1e15, 1e16, 1e22, 5e-324, float("nan"), -float("inf")]
 TEXTS = ["", " ", "\xa0", "é😀", "a,b", "a;b", 'a"b', "\\", "\0", "\x7f", "\ufeffa", "NA", "\u2028"]
@@ -91,11 +91,15 @@ def settings_for(chance, format, first_values):
     if choice == 0:
         options["columns"] = chance.choice([["key", "value"], ["a", "b", "c", "key"], ["a"]])
     elif choice == 1 and own:
-        fields = [field.with_nullable(chance.random() < 0.7) for field in own]
+        fields = [f.with_nullable(chance.random() < 0.7 or f.type == pa.null()) for f in own]
         fields[0] = fields[0].with_type(chance.choice([fields[0].type, pa.int8(), pa.float32()]))
         settings = replace(settings, schema=formats.schema_fields(pa.schema(fields)))
     elif choice == 2 and own and format == "parquet":
         settings = replace(settings, models=(model_of(pa.schema(own)),))
+    elif choice == 3 and own and format != "jsonl":
+        fields = [*own[chance.randrange(2) :], pa.field("z", pa.int64())]
+        held = [f.name for f in fields] if format == "csv" else model_of(pa.schema(fields)).footer
+        settings = replace(settings, table=Table("t", {}, held, None))
     if len(own) > 1 and "columns" not in options and chance.random() < 0.4:
         names = [field.name for field in own[: chance.randrange(1, len(own))]]
         settings = replace(settings, partition_by=tuple(names))
