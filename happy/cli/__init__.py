@@ -21,6 +21,7 @@ _COMMANDS = {
 _USAGE = """happy [--profile] [--report FILE] [--status FILE] SCRIPT [ARG...]
        happy cat PATH...          print files or a job's output, in any format, as text
        happy streaming OPTIONS    run a Hadoop Streaming command line, on either engine
+       happy mrjob SCRIPT [ARG...]  run an mrjob script or driver, unchanged
        happy doctor               check the set-up, and run a one-record job"""
 
 
@@ -33,6 +34,10 @@ def main() -> int:
         options = _parser().parse_args(arguments)
         if not options.command:
             _parser().error("name a script to run")
+        if options.command[0] == "mrjob":  # It is a script too, so the options above apply to it.
+            from happy.mrjobrunner import command
+
+            options.command = command.prepare(options.command[1:])
         with ExitStack() as watching:
             if options.status is not None or options.report:
                 watching.enter_context(signals.unwinding())

@@ -22,6 +22,9 @@ class JobKind:
     A job's class names its kind in `__happy_kind__`, which leaves every ordinary name to the user.
     """
 
+    # What its tasks import, for an engine that can load that once for all of them.
+    modules: tuple[str, ...] = ()
+
     def check(self, job: Any, settings: Settings, choice: "Choice") -> Settings:
         """Raise `ParameterError` for a job that can't run. Returns the settings to plan by."""
         jobargs.refuse_result_changing(settings["jobargs"])

@@ -16,6 +16,7 @@ _BATCHES = "happy.runtime.task.batches"
 def for_steps(steps: list[Step], jobs: list[Any]) -> list[str]:
     """What is known before the input has been listed."""
     modules = [_BATCHES] if any(getattr(job, "mapbatch", None) for job in jobs) else []
+    modules += [name for job in jobs for name in job.__happy_kind__.modules]
     for step in steps:
         modules += _SHUFFLE if step.reduce_tasks != 0 else []
         modules += ["happy.runtime.task.handover"] if step.hands_over else []
