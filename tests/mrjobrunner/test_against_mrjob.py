@@ -1,0 +1,123 @@
+"""Each job gives the lines that it gives under mrjob's own runners."""
+
+import bz2
+import gzip
+import json
+import shutil
+
+import pytest
+
+from tests import scripts
+from tests.mrjobrunner.conftest import AWKWARD, HAPPY_MRJOB, MRJOB
+
+TEXTS = ("harbour.txt", "awkward.txt")
+MANY_TASKS = ("-D", "mapreduce.job.maps=7", "-D", "mapred.reduce.tasks=3")
+LOCAL = ("-r", "local", "--num-cores=1", "--no-bootstrap-mrjob")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        *("Words", "Lines", "Shapes", "ShapesByPickle", "ShapesByRepr", "Mean"),
+        *("CombinerChangesKey", "Hooks", "CombinerHooks", "Chain", "SortedChain", "SortedValues"),
+        *("ReducerOnly", "CombinerOnly", "TextProtocols", "Bytes", "OwnPairs"),
+    ],
+)
+def test_jobs(folder, job):
+    folder.compare(*TEXTS, job=job, own=MANY_TASKS)
+
+
+def test_a_custom_protocol_decides_the_groups(folder):
+    folder.compare(*TEXTS, job="CustomProtocol")
+
+
+def test_output_is_in_the_order_of_the_encoded_keys(folder):
+    lines = folder.run(HAPPY_MRJOB, "jobs.py", *TEXTS, *MANY_TASKS).stdout.splitlines()
+    assert len(lines) > 50
+    assert lines == sorted(lines)
+
+
+def test_every_way_to_cut_a_file_gives_its_lines(folder):
+    folder.compare("awkward.txt", job="Lines", own=["-D", f"mapreduce.job.maps={len(AWKWARD)}"])
+
+
+def test_json_rows(folder):
+    rows = [{"kind": ["a/é", n % 3], "size": n / 3} for n in range(20)]
+    (folder.path / "rows.json").write_text("\r\n".join(map(json.dumps, rows)))
+    folder.compare("rows.json", job="JsonValues")
+
+
+@pytest.mark.parametrize("job", ["Commands", "Prints"])
+def test_what_only_the_local_runner_does(folder, job):
+    (folder.path / "short.txt").write_text("the cat and the hat\nno match\n")
+    folder.compare("short.txt", *LOCAL, job=job)
+
+
+@pytest.mark.parametrize("job", ["FileNames", "Words"])
+def test_kinds_of_input(folder, job):
+    (folder.path / "in/deep").mkdir(parents=True)
+    (folder.path / "in/a.gz").write_bytes(gzip.compress(AWKWARD))
+    (folder.path / "in/deep/_b.bz2").write_bytes(bz2.compress(b"one two\n"))
+    (folder.path / "in/empty").touch()
+    folder.compare("in", "harb*.txt", "harbour.txt", job=job)
+
+
+@pytest.mark.parametrize("inputs", [[], ["-", "harbour.txt"]])
+def test_stdin(folder, inputs):
+    folder.compare(*inputs, stdin=AWKWARD)
+
+
+def test_hooks_run_on_empty_input(folder):
+    assert folder.compare(job="Hooks") == b'"mapper_init"\t0\n'
+
+
+@pytest.mark.parametrize("runner", [(), LOCAL], ids=["inline", "local"])
+def test_mapper_raw(folder, runner):
+    (folder.path / "a.txt.gz").write_bytes(gzip.compress(AWKWARD * 9))
+    folder.compare("a.txt.gz", "harbour.txt", *runner, job="Raw")
+
+
+def test_files_options_and_properties(folder):
+    scripts.write(folder.path, "side/stop.txt", "the a")
+    scripts.write(folder.path, "side/helper.py", "NAME = 'helper'")
+    shutil.make_archive(str(folder.path / "side"), "zip", folder.path / "side")
+    options = ["--least", "-3", "--words=side/helper.py", "--cmdenv=COLOUR=a b", "-Down.d=$x"]
+    folder.compare(*options, job="Surroundings", stdin=b"x")
+
+
+def test_output_folders(folder):
+    """A folder that exists keeps its other files, and loses its old parts."""
+    expected = folder.run(MRJOB, "jobs.py", "harbour.txt", job="Chain").stdout
+    arguments = ["jobs.py", "harbour.txt", "--output-dir", "out.csv.gz", "--step-output-dir=steps"]
+    assert folder.run(HAPPY_MRJOB, *arguments, *MANY_TASKS, job="Chain").stdout == b""
+    out = folder.path / "out.csv.gz"
+    assert b"".join(map(type(out).read_bytes, sorted(out.glob("part-?????")))) == expected
+    assert b'\t"the"\n' in b"".join(p.read_bytes() for p in folder.path.glob("steps/0000/part-*"))
+    (out / "notes").touch()
+    (out / "part-00009").write_text("old")
+    folder.run(HAPPY_MRJOB, *arguments, job="Chain")
+    assert {path.name for path in out.iterdir()} == {"_SUCCESS", "notes", "part-00000"}
+    assert (out / "part-00000").read_bytes() == expected
+
+
+def test_a_driver(folder):
+    driver = """
+        import io, json, os, sys
+        from jobs import Counts, Words
+
+        job = Counts(["harbour.txt"])
+        with job.make_runner() as runner:
+            runner.run()
+            print(list(job.parse_output(runner.cat_output())))
+            print(json.dumps(runner.counters(), sort_keys=True))
+            output = runner.get_output_dir()
+            print(os.path.isdir(output), bool(list(runner.fs.ls(output))))
+        print(os.path.exists(output))
+
+        job = Words(["-r", "inline", "-"]).sandbox(stdin=io.BytesIO(b"b a b"))
+        with job.make_runner() as runner:
+            runner.run()
+            print(sorted(job.parse_output(runner.cat_output())), sys.argv[1:])
+    """
+    scripts.write(folder.path, "driver.py", driver)
+    assert b'"lines; all": {"0": ' in folder.compare("--own", "x", script="driver.py")
