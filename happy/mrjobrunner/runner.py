@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from mrjob.fs.hadoop import HadoopFilesystem
+from mrjob.inline import InlineMRJobRunner
 from mrjob.parse import is_uri
 from mrjob.runner import MRJobRunner
 from mrjob.step import StepFailedException
@@ -15,14 +16,14 @@ from mrjob.util import unarchive
 
 from happy import engines
 from happy.engines.choice import choose
-from happy.errors import JobError, ParameterError
+from happy.errors import HappyError, JobError, ParameterError
 from happy.formats import inputs
 from happy.formats.content import open_content
 from happy.formats.reading import ReadSettings
 from happy.hadoop import properties
 from happy.jobs.endpoints import Input
-from happy.log import setLevel
-from happy.mrjobrunner import pairs, protocols
+from happy.log import log, setLevel
+from happy.mrjobrunner import pairs, protocols, sharing
 from happy.mrjobrunner.lines import LinesStep
 from happy.mrjobrunner.step import COUNTER_SEPARATOR, Plan, Step, as_variables
 from happy.storage import Location
@@ -119,17 +120,30 @@ class Runner(MRJobRunner):  # type: ignore[misc]
         fresh = self._temporary("parts") if is_reused else output
         context.path.extend(each for each in self._opts["py_files"] if each not in context.path)
         try:
-            results = self._chain(fresh).run(self._engine)
-        except JobError as error:
-            raise _StepFailure(error) from None
+            self._run_chain(fresh)
+        except HappyError as error:
+            is_at_home = self._engine == "local" and fresh.is_local and not self._step_output_dir
+            if not (self.alias == "inline" and is_at_home and sharing.needs_one_process(error)):
+                raise _StepFailure(error) if isinstance(error, JobError) else error from None
+            log.warning("%s\nSo the job starts again in mrjob's own, slower runner.", error)
+            self._run_inline(fresh)
+        if is_reused:
+            _replace_parts(output, fresh)
+
+    def _run_chain(self, output: Location) -> None:
+        results = self._chain(output).run(self._engine)
         for step in (*results.steps, results):
             groups: dict[str, dict[str, int]] = {}
-            self._counters.append(groups)
             for label, amount in step.counters.items():
                 group, _, name = label.partition(COUNTER_SEPARATOR)
                 groups.setdefault(group, {})[name] = int(amount)
-        if is_reused:
-            _replace_parts(output, fresh)
+            self._counters.append(groups)
+
+    def _run_inline(self, output: Location) -> None:
+        paths = {"input_paths": self._get_input_paths(), "output_dir": output.path}
+        with InlineMRJobRunner(**self._job._runner_kwargs() | paths) as runner:
+            runner.run()
+            self._counters = runner.counters()
 
     def _chain(self, output: Location) -> Step:
         """The job of the last step, whose input is that of the step before."""
@@ -190,8 +204,9 @@ class Runner(MRJobRunner):  # type: ignore[misc]
         elif reducers > 0:
             count = reducers
         else:
-            # Such a reducer usually sums up all keys, and counts on Hadoop's default of one task.
-            count = 1 if self._job.steps()[number]["reducer_final"] else None
+            # A reducer that keeps state across keys counts on Hadoop's default of one task.
+            methods = self._job.steps()[number]
+            count = 1 if methods["reducer_init"] or methods["reducer_final"] else None
         suffix = f" step {number + 1}" if self._num_steps() > 1 else ""
         return {
             "jobname": type(self._job).__name__ + suffix,

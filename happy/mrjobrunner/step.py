@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from happy.hadoop.properties import hadoop_path
 from happy.jobs.job import HappyJob
 from happy.jobs.kind import JobKind
 from happy.jobs.parameters import Settings
+from happy.mrjobrunner import sharing
 from happy.shuffle.layout import Ordering
 
 if TYPE_CHECKING:
@@ -84,8 +85,9 @@ class Step(HappyJob):
         self._set_variables()
         sys.path.insert(0, os.getcwd())  # for modules among the job's files
         task_io = LineIO(attempt, self.plan.takes_text, self.plan.gives_pairs)
+        watching = sharing.unchanged(self.plan.job_class) if self.plan.is_inline else nullcontext()
         try:
-            with redirect_stdout(self.stdout), redirect_stderr(self.stderr):
+            with watching, redirect_stdout(self.stdout), redirect_stderr(self.stderr):
                 if attempt.task.phase == "map":
                     maptask.run(self, attempt, task_io)
                 else:

@@ -35,10 +35,12 @@ class Folder:
         assert done.returncode == status, done.stderr.decode()
         return done
 
-    def compare(self, *arguments, own=(), script="jobs.py", **options):
+    def compare(self, *arguments, own=(), script="jobs.py", is_inline=False, **options):
         """Check that Happy prints the lines that mrjob does. `own` are for Happy alone."""
         expected = self.run(MRJOB, script, *arguments, **options).stdout
-        found = self.run(HAPPY_MRJOB, script, *arguments, *own, **options).stdout
+        done = self.run(HAPPY_MRJOB, script, *arguments, *own, **options)
+        found = done.stdout
+        assert (b"starts again in mrjob's own" in done.stderr) == is_inline
         assert expected
         # mrjob prints its parts in the order in which the file system lists them.
         assert sorted(found.split(b"\n")) == sorted(expected.split(b"\n"))

@@ -121,3 +121,32 @@ def test_a_driver(folder):
     """
     scripts.write(folder.path, "driver.py", driver)
     assert b'"lines; all": {"0": ' in folder.compare("--own", "x", script="driver.py")
+
+
+SHARING = {
+    "a class attribute": ("", "Job.seen.append(line)", "len(self.seen)"),
+    "a global": ("total = 0", "global total; total += 1", "total"),
+    "a new global": ("", "global last; last = line", "last"),
+    "an object": ("class Box: pass\nbox = Box()", "box.line = line", "box.line"),
+    "an open file": ("file = open('awkward.txt', 'rb')", "file.readline()", "file.tell()"),
+    "a file read on import": ("size = len(open('harbour.txt').read())", "pass", "size"),
+}
+
+
+@pytest.mark.parametrize("name", SHARING)
+def test_a_script_that_needs_the_inline_runner(folder, name):
+    source = """from mrjob.job import MRJob
+{}
+class Job(MRJob):
+    seen = []
+    def mapper(self, _, line):
+        {}
+        yield 1, 1
+    def reducer(self, *_):
+        yield 1, {}
+if __name__ == "__main__":
+    Job.run()"""
+    scripts.write(folder.path, "job.py", source.format(*SHARING[name]))
+    scripts.write(folder.path, "driver.py", "from job import Job; Job.run()")
+    script = "driver.py" if "import" in name else "job.py"
+    folder.compare(script=script, stdin=b"a\nb\n", is_inline=True)
