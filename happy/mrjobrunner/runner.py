@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from mrjob.fs.hadoop import HadoopFilesystem
@@ -33,7 +32,6 @@ from happy.util import context
 _ENGINE_OF_RUNNER = {"inline": "local", "local": "local", "hadoop": "hadoop"}
 _TEXT_FORMATS = [f"org.apache.hadoop.mapred.Text{way}Format" for way in ("Input", "Output")]
 _PART = re.compile(r"part-\d{5,}")
-_CHUNK_BYTES = 1 << 20
 
 
 class Runner(MRJobRunner):  # type: ignore[misc]
@@ -67,10 +65,12 @@ class Runner(MRJobRunner):  # type: ignore[misc]
     def cat_output(self) -> Iterator[bytes]:
         if self.get_output_dir() is None:
             raise ValueError("Run the job before streaming output")
-        for file in inputs.list_files(self._locate_output(self._output_dir), ReadSettings()):
+        files = inputs.list_files(self._locate_output(self._output_dir), ReadSettings())
+        for number, file in enumerate(files):
+            if number:
+                yield b""  # This tells `parse_output` that a file has ended.
             with open_content(file) as content:
-                yield from iter(partial(content.stream.read, _CHUNK_BYTES), b"")
-            yield b""  # This tells `parse_output` that a file has ended.
+                yield from content.stream  # Drivers count on each chunk being a line.
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # mrjob keeps its temporary files after a failure for their logs, and Happy has none there.

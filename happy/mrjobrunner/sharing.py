@@ -27,7 +27,7 @@ def unchanged(job_class: type) -> Iterator[None]:
     """Raise if the block changes the user's globals, or the attributes of the job's class."""
     owners = Ownership([], [])
     modules = [sys.modules[name] for name in {"__main__", job_class.__module__, *owners.modules()}]
-    holders = [*modules, *filter(owners.owns, job_class.__mro__)]
+    holders = [*filter(owners.owns, job_class.__mro__), *modules]
     before = _state(holders, owners)
     yield
     # A script's other globals may be loaded late, and then a new name shows nothing.

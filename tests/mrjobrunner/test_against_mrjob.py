@@ -109,6 +109,7 @@ def test_a_driver(folder):
         with job.make_runner() as runner:
             runner.run()
             print(list(job.parse_output(runner.cat_output())))
+            print([line[:5] for line in runner.cat_output() if line])
             print(json.dumps(runner.counters(), sort_keys=True))
             output = runner.get_output_dir()
             print(os.path.isdir(output), bool(list(runner.fs.ls(output))))

@@ -22,9 +22,7 @@ def stderr_of(folder, body, *arguments, status):
     return done.stderr.decode()
 
 
-def test_every_engine_is_sent_mrjob(site, folder, bare_python, monkeypatch):
-    if site.engine == "hadoop":
-        monkeypatch.setenv("HAPPY_PYTHON", bare_python)
+def test_every_engine(site, folder):
     engine = ["-r", "hadoop"] if site.engine == "hadoop" else ["--engine", site.engine]
     arguments = ["jobs.py", "harbour.txt", "awkward.txt"]
     expected = folder.run(MRJOB, *arguments, job="Mean").stdout
@@ -33,6 +31,14 @@ def test_every_engine_is_sent_mrjob(site, folder, bare_python, monkeypatch):
     assert done.stdout.splitlines() == sorted(expected.splitlines())
     assert site.lines() == done.stdout.decode().splitlines()
     assert f"engine is {site.engine}" in done.stderr.decode()
+
+
+def test_mrjob_is_shipped_to_nodes_that_lack_it(yarn, folder):
+    expected = folder.run(MRJOB, "jobs.py", "harbour.txt", job="Raw").stdout
+    assert (
+        folder.run(HAPPY_MRJOB, "jobs.py", "harbour.txt", "-r", "hadoop", job="Raw").stdout
+        == expected
+    )
 
 
 MAPPER = "def mapper(self, _, line):\n    yield line, int(line)\n"
