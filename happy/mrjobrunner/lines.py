@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from happy.mrjobrunner.taskio import WriteLine
     from happy.runtime.task.task import Task
 
+_LF = 10  # Looking for a number in bytes is several times as quick as looking for bytes.
 # A shell's statuses for a command that it could not start.
 _NOT_STARTED = (126, 127)
 _STDERR_TAIL_BYTES = 4 << 10
@@ -62,12 +63,12 @@ class LinesStep(Step):
         if "combiner" in self.plan.description:
             self._run_sorted("combiner", "combine", self._sorter.groups(), self._to_next)
 
-    def run_reducer(self, task_io: Any) -> None:
+    def run_reducer(self) -> None:
         from happy.runtime.task.reducetask import merged
         from happy.shuffle.groups import KeyGroups
 
         groups = KeyGroups(merged(self.attempt), self.attempt.pickles.loads)
-        self._run_sorted("reducer", "reduce", groups, partial(task_io.open_output(), None))
+        self._run_sorted("reducer", "reduce", groups, partial(self.task_io.open_output(), None))
 
     def _run_sorted(self, role: str, phase: str, groups: Iterable[Any], write: "WriteLine") -> None:
         key = None
@@ -143,7 +144,7 @@ def _keyed(collect: Any, sorts_values: bool) -> "WriteLine":
     """A function that shuffles lines, each under the text before its first tab."""
 
     def write(line: bytes) -> None:
-        if b"\n" in line:
+        if _LF in line:
             for each in line.split(b"\n"):
                 write(each)
         elif sorts_values:

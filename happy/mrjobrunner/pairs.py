@@ -5,21 +5,20 @@ a list for a tuple. The loops are kept plain, so that the optimizer can follow t
 """
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mrjob.job import MRJob
 
 from happy.errors import DataError, brief
 from happy.jobs.job import Records
 from happy.mrjobrunner import protocols
-from happy.mrjobrunner.protocols import SCALARS
+from happy.mrjobrunner.protocols import Emit
 from happy.mrjobrunner.step import Step
 
 if TYPE_CHECKING:
     from happy.runtime.task.attempt import Attempt
     from happy.runtime.task.task import Task
 
-Emit = Callable[[Any, Any], None]
 
 _ROLES = ("mapper", "combiner", "reducer")
 # `PairsStep` does the work of these methods itself, so it can't serve a job that overrides one.
@@ -29,13 +28,19 @@ _REPLACED = (
 )
 
 
+class _Role(NamedTuple):
+    """The mapper, combiner or reducer, on an instance of its own, with its two protocols."""
+
+    name: str
+    methods: Any
+    source: Any
+    target: Any
+
+
 def can_run(job: Any, number: int) -> bool:
     """Whether a `PairsStep` gives the same result as mrjob for this step of the job."""
-    step = job.steps()[number]
-    described = step.description(number)
-    combines_simply = "reducer" in described and not (
-        job.sort_values() or step["combiner_init"] or step["combiner_final"]
-    )
+    described = job.steps()[number].description(number)
+    combines_simply = "reducer" in described and not job.sort_values()
     return (
         all(getattr(type(job), name) is getattr(MRJob, name) for name in _REPLACED)
         and protocols.codec_of(job.internal_protocol()) is not None
@@ -49,81 +54,87 @@ class PairsStep(Step):
 
     def run_task(self, attempt: "Attempt") -> None:
         if "combiner" not in self.plan.description:
-            vars(self)["combine"] = vars(self)["combineconfig"] = None
+            vars(self).update(dict.fromkeys(("combine", "combineconfig", "combineclose")))
         super().run_task(attempt)
 
     def mapconfig(self) -> None:
         # The optimizer looks in the reducer for a fold that it can do before the shuffle.
         if "reducer" in self.plan.description:
-            self.reducer = self._load("reducer")[1]["reducer"]
+            self.reducer = self._load("reducer").methods["reducer"]
 
     def map(self, records: Records, task: "Task") -> None:
         mapper, emit = self._start_mapper(task)
         for key, value in records:
             for k, v in mapper(key, value) or ():
                 emit(k, v)
-        self._finish("mapper_final")
+        self._finish()
+
+    def mapclose(self) -> None:
+        if "combiner" in self.plan.description:
+            self._start(self._combining, self.task_io.from_combiner)
 
     def combineconfig(self) -> None:
-        self.combiner = self._load("combiner")[1]["combiner"]
+        self._combining = self._load("combiner")
+        self.combiner = self._combining.methods["combiner"]
 
     def combine(self, key: Any, values: Iterator[Any], task: "Task") -> None:
         for k, v in self.combiner(self.loads(key), values) or ():
-            task.collect(self.dumps(k), v if type(v) in SCALARS else self.round_trip(v))
+            self.emit(k, v)
 
-    def run_reducer(self, task_io: Any) -> None:
+    def combineclose(self) -> None:
+        self._finish()
+
+    def run_reducer(self) -> None:
         from happy.runtime.task import reducetask
 
-        reducetask.run(self, self.attempt, task_io)
+        reducetask.run(self, self.attempt, self.task_io)
 
     def reduceconfig(self, task: "Task") -> None:
-        self._start("reducer", task)
-        self.reducer = self._methods["reducer"]
+        role = self._load("reducer")
+        self.reducer = role.methods["reducer"]
+        self._start(role, task.collect)
 
     def reduce(self, key: Any, values: Iterator[Any], task: "Task") -> None:
         for k, v in self.reducer(self.loads(key), values) or ():
             self.emit(k, v)
 
     def reduceclose(self) -> None:
-        self._finish("reducer_final")
+        self._finish()
 
-    def _load(self, role: str, *paths: str) -> tuple[Any, Any]:
-        """A new instance of the script's class, and its methods for this step."""
-        job = self.new_job(role, *paths)
-        codec = protocols.codec_of(job.internal_protocol())
-        if codec is None:
+    def _load(self, name: str, *paths: str) -> _Role:
+        job = self.new_job(name, *paths)
+        if (codec := protocols.codec_of(job.internal_protocol())) is None:
             raise DataError("internal_protocol() gave a task another protocol than the script.")
-        self.dumps, self.loads, self.round_trip = codec
-        return job, job.steps()[self.plan.number]
+        self._codec, self.loads = codec, codec.loads
+        number = self.plan.number
+        return _Role(name, job.steps()[number], *job._pick_protocol_instances(number, name))
 
-    def _start(self, role: str, task: "Task", *paths: str) -> Any:
-        """Set up `emit` and stdout for the role, and call its init. Returns its input protocol."""
-        job, self._methods = self._load(role, *paths)
-        source, target = job._pick_protocol_instances(self.plan.number, role)
-        collect = task.collect
-        is_shuffled = role == "mapper" and "reducer" in self.plan.description
+    def _start(self, role: _Role, collect: Callable[..., None]) -> None:
+        """Send the role's pairs, and what it prints, to `collect`. Then call its init method."""
+        is_shuffled = role.name != "reducer" and "reducer" in self.plan.description
         if is_shuffled or self.plan.gives_pairs:
-            self.emit = self._pair_emitter(collect, is_shuffled and self.plan.sorts_values)
-            self.stdout.write_line = lambda line: self.emit(*_printed_pair(target, line))
+            self.emit = self._codec.emitter(collect, is_shuffled and self.plan.sorts_values)
+            self.stdout.write_line = lambda line: self.emit(*_printed_pair(role.target, line))
         else:
-            write = protocols.writer_of(target)
+            write = protocols.writer_of(role.target)
 
             def emit(key: Any, value: Any) -> None:
                 collect(None, write(key, value))
 
             self.emit = emit
             self.stdout.write_line = lambda line: collect(None, line)
-        self._call(f"{role}_init")
-        return source
+        self._final = role.methods[f"{role.name}_final"]
+        self._call(role.methods[f"{role.name}_init"])
 
     def _start_mapper(self, task: "Task") -> tuple[Callable[[Any, Any], Any], Emit]:
         """The mapper as a function of one of Happy's records, and what takes its pairs."""
         paths = self.enter_split()
         if "mapper" not in self.plan.description:
             return self._pass_on(task)
-        source = self._start("mapper", task, *paths)
-        mapper, raw = self._methods["mapper"], self._methods["mapper_raw"]
-        loads, read, is_first = self.loads, source.read, self.plan.number == 0
+        role = self._load("mapper", *paths)
+        self._start(role, task.collect)
+        mapper, raw = role.methods["mapper"], role.methods["mapper_raw"]
+        loads, read, is_first = self.loads, role.source.read, self.plan.number == 0
 
         def from_file(path: str, size: int) -> Any:
             return raw(*paths)
@@ -141,8 +152,8 @@ class PairsStep(Step):
 
     def _pass_on(self, task: "Task") -> tuple[Callable[[Any, Any], Any], Emit]:
         """The same for a step with no mapper, whose pairs are already fit for the shuffle."""
-        self._methods = {"mapper_final": None}
-        collect, dumps = task.collect, self.dumps
+        self._final = None
+        collect, dumps = task.collect, self._codec.dumps
 
         def identity(key: Any, value: Any) -> Any:
             yield key, value
@@ -152,26 +163,12 @@ class PairsStep(Step):
 
         return identity, sort_too if self.plan.sorts_values else collect
 
-    def _pair_emitter(self, collect: Callable[..., None], sorts_values: bool) -> Emit:
-        dumps, round_trip = self.dumps, self.round_trip
+    def _call(self, method: Callable[[], Any] | None) -> None:
+        for key, value in (method() if method else None) or ():
+            self.emit(key, value)
 
-        def emit(key: Any, value: Any) -> None:
-            collect(dumps(key), value if type(value) in SCALARS else round_trip(value))
-
-        def emit_sorted(key: Any, value: Any) -> None:
-            collect(
-                dumps(key), dumps(value), value if type(value) in SCALARS else round_trip(value)
-            )
-
-        return emit_sorted if sorts_values else emit
-
-    def _call(self, name: str) -> None:
-        if method := self._methods[name]:
-            for key, value in method() or ():
-                self.emit(key, value)
-
-    def _finish(self, name: str) -> None:
-        self._call(name)
+    def _finish(self) -> None:
+        self._call(self._final)
         self.stdout.finish()
 
 

@@ -2,13 +2,17 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
-from typing import Any, NamedTuple
+from typing import Any
 
 from mrjob import protocol
 
+Emit = Callable[[Any, Any], None]
+
 # Every built-in protocol reads these back just as they were written.
 SCALARS = frozenset({str, int, float, bool, type(None)})
+_TEXT = frozenset({str})
 
 _encode = c_make_encoder(
     None, json.JSONEncoder().default, encode_basestring_ascii, None, ": ", ", ", False, False, True
@@ -16,12 +20,56 @@ _encode = c_make_encoder(
 _decode = json.JSONDecoder().raw_decode
 
 
-class Codec(NamedTuple):
+@dataclass(frozen=True)
+class Codec:
     """One field of a protocol. `round_trip(value)` is a shortcut for `loads(dumps(value))`."""
 
     dumps: Callable[[Any], Any]
     loads: Callable[[Any], Any]
     round_trip: Callable[[Any], Any]
+
+    def emitter(self, collect: Callable[..., None], sorts_values: bool) -> Emit:
+        """A function that collects a pair's encoded key, and its value as it would be read back."""
+        dumps, round_trip = self.dumps, self.round_trip
+
+        def emit(key: Any, value: Any) -> None:
+            collect(dumps(key), value if type(value) in SCALARS else round_trip(value))
+
+        def emit_sorted(key: Any, value: Any) -> None:
+            collect(
+                dumps(key), dumps(value), value if type(value) in SCALARS else round_trip(value)
+            )
+
+        return emit_sorted if sorts_values else emit
+
+
+class _TextCodec(Codec):
+    """`TextProtocol` escapes nothing, so a tab or a line break moves text between the fields."""
+
+    def emitter(self, collect: Callable[..., None], sorts_values: bool) -> Emit:
+        text = protocol.TextProtocol()
+        keep = super().emitter(collect, sorts_values) if sorts_values else collect
+
+        def emit(key: Any, value: Any) -> None:
+            if _is_one_line(key, value):
+                keep(key, value)
+            else:
+                for line in text.write(key, value).split(b"\n"):
+                    keep(*text.read(line.rstrip(b"\r")))
+
+        return emit
+
+
+def _is_one_line(key: Any, value: Any) -> bool:
+    return (
+        type(key) is str
+        and type(value) is str
+        and not ("\t" in key or "\n" in key or "\n" in value or "\r" in value)
+    )
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 def json_dumps(value: Any) -> str:
@@ -39,9 +87,15 @@ def _json(dumps: Callable[[Any], Any], loads: Callable[[Any], Any]) -> Codec:
     def round_trip(value: Any) -> Any:
         if (type(value) is tuple or type(value) is list) and SCALARS.issuperset(map(type, value)):
             return list(value)
+        if type(value) is dict and _is_flat(value):
+            return value
         return loads(dumps(value))
 
     return Codec(dumps, loads, round_trip)
+
+
+def _is_flat(fields: dict[Any, Any]) -> bool:
+    return _TEXT.issuperset(map(type, fields)) and SCALARS.issuperset(map(type, fields.values()))
 
 
 def codec_of(internal: Any) -> Codec | None:
@@ -54,11 +108,11 @@ def codec_of(internal: Any) -> Codec | None:
     if kind in (protocol.RapidJSONProtocol, protocol.SimpleJSONProtocol):
         return _json(internal._dumps, internal._loads)
     if kind is protocol.PickleProtocol:  # The shuffle pickles values too.
-        return Codec(internal._dumps, internal._loads, lambda value: value)
+        return Codec(internal._dumps, internal._loads, _same)
     if kind is protocol.ReprProtocol:
         dumps, loads = internal._dumps, internal._loads
         return Codec(dumps, loads, lambda value: loads(dumps(value)))
-    return None
+    return _TextCodec(_same, _same, _same) if kind is protocol.TextProtocol else None
 
 
 def writer_of(output: Any) -> Callable[[Any, Any], bytes]:

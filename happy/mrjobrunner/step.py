@@ -84,18 +84,18 @@ class Step(HappyJob):
         self.stdout, self.stderr = LineStream(self._report), LineStream(self._report)
         self._set_variables()
         sys.path.insert(0, os.getcwd())  # for modules among the job's files
-        task_io = LineIO(attempt, self.plan.takes_text, self.plan.gives_pairs)
+        self.task_io = task_io = LineIO(attempt, self.plan.takes_text, self.plan.gives_pairs)
         watching = sharing.unchanged(self.plan.job_class) if self.plan.is_inline else nullcontext()
         try:
             with watching, redirect_stdout(self.stdout), redirect_stderr(self.stderr):
                 if attempt.task.phase == "map":
                     maptask.run(self, attempt, task_io)
                 else:
-                    self.run_reducer(task_io)
+                    self.run_reducer()
         finally:
             self.stderr.finish()
 
-    def run_reducer(self, task_io: Any) -> None:
+    def run_reducer(self) -> None:
         raise NotImplementedError
 
     def new_job(self, role: str, *paths: str) -> Any:

@@ -46,6 +46,10 @@ class LineIO(TaskIO):
             lines = _texts(block) if self._decodes else block.split(b"\n")
             yield Batch(repeat(None), lines, partial(_place, offset, block), position)
 
+    def open_combiner(self, shuffle: Collect, current_key: Callable[[], Any]) -> Collect:
+        self.from_combiner = shuffle  # mrjob lets a combiner change its key.
+        return shuffle
+
     def open_output(self) -> Collect:
         if self._gives_pairs:
             return super().open_output()

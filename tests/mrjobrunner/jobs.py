@@ -40,6 +40,8 @@ class Shapes(MRJob):
         yield {"size": size % 3, "all": (1, 2)}, 2**70
         yield (line[:1], size % 2), Counter(words[:3])
         yield None, ()
+        yield "dicts", {"size": size}
+        yield "dicts", {size: "size"}
 
     def reducer(self, key, values):
         yield repr(key), repr(list(values))
@@ -175,9 +177,22 @@ class TextProtocols(MRJob):
 
     def mapper(self, key, value):
         yield key[:1], f"{value}\tand\n{key[:2]}\tmore\r"
+        yield key[:3], value
+        yield f"{key[:1]}\tin the key", key
 
     def reducer(self, key, values):
         yield key, "|".join(map(str, values))
+
+
+class SortedText(TextProtocols):
+    SORT_VALUES = True
+
+    def combiner(self, key, values):
+        return ((key, value) for value in values)
+
+
+class TextByLines(TextProtocols):
+    INTERNAL_PROTOCOL = type("Own", (protocol.TextProtocol,), {})
 
 
 class Bytes(MRJob):

@@ -20,7 +20,15 @@ LOCAL = ("-r", "local", "--num-cores=1", "--no-bootstrap-mrjob")
     [
         *("Words", "Lines", "Shapes", "ShapesByPickle", "ShapesByRepr", "Mean"),
         *("CombinerChangesKey", "Hooks", "CombinerHooks", "Chain", "SortedChain", "SortedValues"),
-        *("ReducerOnly", "CombinerOnly", "TextProtocols", "Bytes", "OwnPairs"),
+        *(
+            "ReducerOnly",
+            "CombinerOnly",
+            "TextProtocols",
+            "SortedText",
+            "TextByLines",
+            "Bytes",
+            "OwnPairs",
+        ),
     ],
 )
 def test_jobs(folder, job):
