@@ -8,17 +8,27 @@ encoding in which line ends can be found among the bytes. The others go through 
 import codecs
 import io
 import re
-from collections.abc import Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from happy.columns.spans import NOT_FOR_ARROW, Integers, Spans
-from happy.formats.content import ZEROED_END, ZEROED_END_FAULT, open_text, undecodable
-from happy.formats.reading import InputFile, Reject, Split, record_too_large, standard_name
+from happy.formats.content import ZEROED_END, ZEROED_END_FAULT, Content, open_text, undecodable
+from happy.formats.reading import (
+    Batch,
+    Deferred,
+    InputFile,
+    Reject,
+    Split,
+    record_too_large,
+    standard_name,
+)
 from happy.formats.text.decoded import decoded_lines
 
 _LF, _CR = 10, 13
+_SAMPLE_BYTES = 1 << 13
 _BOM = "\ufeff"
 _LINE_END = re.compile(rb"\r\n?|\n")
 
@@ -54,16 +64,63 @@ class LineSpans(NamedTuple):
         return f"byte {self.offsets[0]}"
 
 
+class UndecodedLines(NamedTuple):
+    """A block of lines, which can be had as Python's strings or as spans."""
+
+    block: LineBlock
+    file: InputFile
+    reject: Reject
+
+    def decoded(self) -> Lines:
+        """A line that can't be decoded is rejected."""
+        offset, data, position = self.block
+        return Lines(*_decode(data, offset, self.file, self.reject), position)
+
+    def spans(self) -> LineSpans | None:
+        """`None` unless there are some lines, and all are valid UTF-8."""
+        offset, data, position = self.block
+        if standard_name(self.file.settings.encoding) != "utf-8":
+            return None
+        try:
+            if not data.isascii():
+                data.decode()
+        except UnicodeDecodeError:
+            return None
+        spans = find_lines(data)
+        offsets = spans.starts + offset
+        if offset == 0 and data.startswith(codecs.BOM_UTF8):
+            spans.starts[0] = len(codecs.BOM_UTF8)
+        # A file of only a BOM has no lines.
+        return LineSpans(offsets, spans, position) if offset or data != codecs.BOM_UTF8 else None
+
+
 def read_lines(split: Split, reject: Reject) -> Iterator[Lines]:
     """The split's lines, a block at a time. A line that can't be decoded is rejected."""
     file = split.file
     if not file.settings.ascii_line_ends:
-        yield from map(Lines._make, decoded_lines(split))
+        return map(Lines._make, decoded_lines(split))
+    blocks = _text_blocks(split, reject, file.settings.sizes.block_bytes)
+    return (lines for block in blocks if (lines := block.decoded()).texts)
+
+
+def read_deferred_lines(
+    split: Split, reject: Reject, form: str, as_batch: Callable[[Lines], Batch]
+) -> Iterator[Batch | Deferred]:
+    """The blocks of `read_lines`, which `as_batch` turns into records only if they are wanted."""
+    settings = split.file.settings
+    if not settings.ascii_line_ends:
+        yield from map(as_batch, read_lines(split, reject))
         return
-    for block in _text_blocks(split, reject, file.settings.sizes.block_bytes):
-        offsets, texts = _decode(block.data, block.offset, file, reject)
-        if texts:
-            yield Lines(offsets, texts, block.position)
+    for each in _text_blocks(split, reject, settings.sizes.block_bytes):
+        data = each.block.data
+        sampled = 1 + data.count(b"\n", 0, _SAMPLE_BYTES)
+        size = sampled * max(1, len(data) // _SAMPLE_BYTES)
+        records = partial(_as_batch, as_batch, each)
+        yield Deferred(form, each.spans, size, each.block.position, records)
+
+
+def _as_batch(as_batch: Callable[[Lines], Batch], lines: UndecodedLines) -> Batch:
+    return as_batch(lines.decoded())
 
 
 def read_line_spans(split: Split, reject: Reject) -> Iterator[LineSpans]:
@@ -73,21 +130,8 @@ def read_line_spans(split: Split, reject: Reject) -> Iterator[LineSpans]:
         for lines in read_lines(split, reject):
             yield from as_spans(lines, reject)
         return
-    for offset, data, position in _text_blocks(
-        split, reject, file.settings.sizes.arrow_block_bytes
-    ):
-        try:
-            if not data.isascii():
-                data.decode()
-        except UnicodeDecodeError:
-            yield from as_spans(Lines(*_decode(data, offset, file, reject), position), reject)
-            continue
-        spans = find_lines(data)
-        offsets = spans.starts + offset
-        if offset == 0 and data.startswith(codecs.BOM_UTF8):
-            spans.starts[0] = len(codecs.BOM_UTF8)
-        if offset or data != codecs.BOM_UTF8:  # A file of only a BOM has no lines.
-            yield LineSpans(offsets, spans, position)
+    for block in _text_blocks(split, reject, file.settings.sizes.arrow_block_bytes):
+        yield from [spans] if (spans := block.spans()) else as_spans(block.decoded(), reject)
 
 
 def line_blocks(split: Split, block_bytes: int) -> Iterator[LineBlock]:
@@ -96,14 +140,14 @@ def line_blocks(split: Split, block_bytes: int) -> Iterator[LineBlock]:
     block_bytes = min(block_bytes, file.settings.max_record_size)
     with open_text(file) as content:
         stream, end = content.stream, content.end(split)
-        offset = _first_line_start(stream, split.start, end)
+        offset = _first_line_start(content, split.start, end)
         while offset < end and (block := stream.read(min(block_bytes, end - offset))):
             block = _through_line_end(stream, block, offset, file)
             yield LineBlock(offset, block, content.position())
             offset += len(block)
 
 
-def _text_blocks(split: Split, reject: Reject, block_bytes: int) -> Iterator[LineBlock]:
+def _text_blocks(split: Split, reject: Reject, block_bytes: int) -> Iterator[UndecodedLines]:
     """The blocks of `line_blocks`, except that a last line that ends in zeros is rejected."""
     for offset, data, position in line_blocks(split, block_bytes):
         if data.endswith(ZEROED_END):
@@ -111,19 +155,22 @@ def _text_blocks(split: Split, reject: Reject, block_bytes: int) -> Iterator[Lin
             reject(data[start:].rstrip(b"\0"), ZEROED_END_FAULT, f"byte {offset + start}")
             data = data[:start]
         if data:
-            yield LineBlock(offset, data, position)
+            yield UndecodedLines(LineBlock(offset, data, position), split.file, reject)
 
 
-def _first_line_start(stream: BinaryIO, start: int, end: int) -> int:
+def _first_line_start(content: Content, start: int, end: int) -> int:
     """Go to the first line that starts at or after `start`, giving up at `end`."""
     if not start:
         return 0
-    stream.seek(start - 1)
-    while stream.tell() < end and (ahead := stream.read(1 << 16)):
-        if b"\n" in ahead or b"\r" in ahead:
-            ahead += stream.read(1)  # it may be the second half of a CRLF
-            after = _LINE_END.split(ahead, 1)[1]
-            return stream.seek(-len(after), 1)
+    content.skip_to(start - 1)
+    stream = content.stream
+    while stream.tell() < end and (ahead := stream.peek()):
+        found = _LINE_END.search(ahead) if b"\n" in ahead or b"\r" in ahead else None
+        taken = stream.read(found.end() if found else len(ahead))
+        if taken.endswith(b"\r") and stream.peek().startswith(b"\n"):
+            stream.read(1)
+        if found:
+            return stream.tell()
     return end
 
 
@@ -198,7 +245,7 @@ def _decode(
 
     if texts and offsets[0] == 0 and texts[0].startswith(_BOM):
         texts[0] = texts[0][1:]
-        if texts == [""] and not block.endswith(b"\n"):
+        if texts == [""] and b"\n" not in block:
             return [], []
     return offsets, texts
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from happy.errors import JobError
 from happy.formats.reading import InputFile, Split, advising_maxbadfiles
-from happy.runtime.client import checkpoint, splits, uploads
+from happy.runtime.client import checkpoint, folds, splits, uploads
 from happy.runtime.client.engine import Engine
 from happy.runtime.client.progress import Progress
 from happy.runtime.plan.items import ItemsFile
@@ -45,7 +45,7 @@ class Planner:
         if files and isinstance(files[0], ItemsFile):
             waves = 1 if engine.has_own_shuffle else _WAVES_OF_ITEMS
             return [[each] for each in files[0].splits(wanted or max(count, waves * engine.slots))]
-        return splits.share_out(files, count, wanted is not None, engine.block_bytes, engine)
+        return splits.share_out(files, count, wanted is not None, engine)
 
     def map_and_reduce(
         self, settings: StageSettings, maps: list[TaskSpec], progress: Progress
@@ -55,6 +55,7 @@ class Planner:
             stage = Stage(settings, maps, settings.step.reduce_tasks or 0)
             return run_stage(self.engine, stage, progress)
         reports = run_stage(self.engine, Stage(settings, maps), progress)
+        folds.check(reports)
         reduces = reduce_tasks(settings.step, reports)
         reports += run_stage(self.engine, Stage(settings, reduces), progress)
         # A checkpoint needs them until the step has been published.

@@ -31,7 +31,6 @@ too many, similar cases are merged, and as a last resort the values are pickled.
 that raise `_concurrent_call` are only a last guard, against threads that Python did not start.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from itertools import count, repeat
@@ -46,10 +45,9 @@ from happy.columns.lossless.snapshots import Snapshots
 from happy.columns.lossless.unions import UnionBranch
 from happy.errors import DataError, StickyError
 from happy.shuffle.collect import shapes
-from happy.shuffle.collect.codegen import CaseCode
 from happy.shuffle.collect.shapes import Constant, Opaque, Scalar, Shape
 from happy.shuffle.keys import KeySnapshots
-from happy.util import gates
+from happy.util.codegen import CaseCode, GeneratedCollect
 from happy.util.pickling import Pickles
 
 # A shape for each of `collect`'s parameters.
@@ -84,11 +82,11 @@ class _Case:
     def __len__(self) -> int:
         return len(self.code.leaf_lists[0])
 
-    def lines(self, tag: int | None) -> list[str]:
+    def ending(self, tag: int | None) -> list[str]:
         ending = [] if tag is None else [f"tags.append({tag})"]
         if size := " + ".join(self.code.sizes):
             ending.append(f"if {size} > {_LONG_BYTES}: charge({size})")
-        return self.code.lines([*ending, "for _ in countdown: return", "return check_batch()"])
+        return ending
 
     def with_constant_value(self) -> Signature | None:
         """A quicker signature, if there are many pairs and all have one object as their value."""
@@ -147,8 +145,13 @@ class PairBuffer:
             "check_batch": self._check_batch,
             "learn": self._learn,
         }
-        self.compilations = 0
-        self.collect = self._compile()
+        missed = [f"learn({', '.join(self._parameters)})"]
+        self._generated = GeneratedCollect(self._parameters, self._globals, missed)
+        self.collect = self._generated.collect
+
+    @property
+    def compilations(self) -> int:
+        return self._generated.compilations
 
     def collect_columns(self, keys: Array, values: Array) -> None:
         """Emit pairs that are columns already, after those that were collected before them."""
@@ -163,35 +166,21 @@ class PairBuffer:
         """How many pairs have been collected but not yet emitted."""
         return sum(map(len, self._cases))
 
-    def _compile(self) -> Callable[..., None]:
-        arguments = ", ".join(self._parameters)
-        # The newest case is tried first, since it may cover older ones. Opaque cases are tried
-        # last, since they would catch pairs that have a quicker case.
-        cases = sorted(enumerate(self._cases), key=lambda each: (each[1].is_opaque, -each[0]))
-        needs_tags = len(cases) > 1
-        lines = [line for tag, case in cases for line in case.lines(tag if needs_tags else None)]
-        source = "\n ".join([f"def collect({arguments}):", *lines, f"learn({arguments})"])
-        # Tracebacks leave out what is in our folder, and profiles need a name for each version.
-        self.compilations += 1
-        file = os.path.join(os.path.dirname(__file__), f"<collect {self.compilations}>")
-        exec(compile(source, file, "exec"), self._globals)
-        function: Callable[..., None] = self._globals.pop("collect")
-        return function
-
     def _new_case(self, signature: Signature) -> _Case:
         return _Case(signature, self._parameters, next(self._case_numbers))
 
     def _set_cases(self, cases: list[_Case]) -> None:
         """Give `collect` the code for these cases. Any case that is dropped must be empty."""
         old, self._cases = self._cases, cases
-        for case in cases:
-            self._globals.update(case.code.globals)
-        gates.set_code(self.collect, self._compile().__code__)
-        for case in set(old) - set(cases):
-            for name in case.code.globals:
-                del self._globals[name]
-            if len(case):
-                raise _concurrent_call()
+        # The newest case is tried first, since it may cover older ones. Opaque cases are tried
+        # last, since they would catch pairs that have a quicker case.
+        tried = sorted(enumerate(cases), key=lambda each: (each[1].is_opaque, -each[0]))
+        needs_tags = len(cases) > 1
+        self._generated.set_cases(
+            [(case.code, case.ending(tag if needs_tags else None)) for tag, case in tried]
+        )
+        if any(map(len, set(old) - set(cases))):
+            raise _concurrent_call()
 
     def _learn(self, *arguments: Any) -> None:
         signature = list(map(shapes.of, arguments, self._picklers))
