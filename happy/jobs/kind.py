@@ -24,6 +24,8 @@ class JobKind:
 
     # What its tasks import, for an engine that can load that once for all of them.
     modules: tuple[str, ...] = ()
+    # Whether a total order's parts must end at the same keys with the optimizer as without it.
+    has_fixed_ranges = True
 
     def check(self, job: Any, settings: Settings, choice: "Choice") -> Settings:
         """Raise `ParameterError` for a job that can't run. Returns the settings to plan by."""

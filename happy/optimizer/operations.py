@@ -192,16 +192,20 @@ def _with_keywords(function: Any, names: tuple[str, ...]) -> Callable[..., Any]:
 
 def _codes_of_equal_rows(given: Sequence[Column]) -> Vector | None:
     """A number for each row, the same wherever all the columns are, if that is cheap to find."""
-    hashed = []
-    for each in given:
+    hashed, waiting = [], list(given)
+    for each in waiting:
         if len(each) < _FEWEST_ROWS_TO_HASH:
             return None
         if isinstance(each, Numbers):  # By their bits, 0.0 and -0.0 differ.
             hashed.append(arrays.wrap(each.values.view(f"u{each.values.itemsize}")))
         elif isinstance(each, Text) and each.weight() <= _LONGEST_TEXT_TO_HASH * len(each):
             hashed.append(each.to_arrow())
+        elif isinstance(each, Record) and each.kind in (tuple, list):
+            waiting += [field for field in each.fields() if not isinstance(field, Constant)]
         else:
             return None
+    if not hashed:
+        return None
     return repeats.find([lossless.struct(hashed) if len(hashed) > 1 else hashed[0]])[0]
 
 

@@ -24,9 +24,11 @@ from types import (
     ModuleType,
     NoneType,
 )
-from typing import Any
+from typing import Any, TypeVar
 
 from happy.log import Log
+
+_Function = TypeVar("_Function")
 
 _FUNCTIONS = {
     "builtins": "abs all any ascii bin bool bytes chr dict divmod enumerate filter float format "
@@ -36,6 +38,7 @@ _FUNCTIONS = {
     "hypot isclose isfinite isinf isnan isqrt log log10 log1p log2 pow radians sin sqrt tan trunc",
     "re": "compile escape findall finditer fullmatch match search split sub subn",
     "json": "dumps loads",
+    "ujson": "dumps loads",
     "happy.json": "decode encode",
     "ast": "literal_eval",
     "csv": "reader",
@@ -80,6 +83,15 @@ _IMPURE_METHODS = frozenset(
 )
 _LOG_LEVELS = {"trace": 5, "debug": 10, "info": 20, "warn": 30, "warning": 30, "error": 40}
 _LOG_LEVELS |= {"exception": 40, "critical": 50, "fatal": 50}
+
+
+_declared: list[Any] = []
+
+
+def pure(function: _Function) -> _Function:
+    """Declares a function of Happy's own to be pure. It is then called, and not followed."""
+    _declared.append(function)
+    return function
 
 
 def is_pure_attribute(name: str) -> bool:
@@ -155,6 +167,8 @@ def unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
 
 def is_pure(function: Any) -> bool:
     """A method's `self` counts as an argument. A listed function that was patched is not pure."""
+    if any(function is each for each in _declared):
+        return True
     name = getattr(function, "__name__", "") if callable(function) else ""
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
     if type(function) in (MethodDescriptorType, BuiltinFunctionType):

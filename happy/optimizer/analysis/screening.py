@@ -291,4 +291,4 @@ def _is_error(value: Any) -> bool:
 
 
 def _is_console(value: Any) -> bool:
-    return type(value) is io.TextIOWrapper and (value is sys.stderr or value is sys.stdout)
+    return isinstance(value, io.TextIOBase) and (value is sys.stderr or value is sys.stdout)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from happy.errors import DataError, brief
 from happy.runtime.task.attempt import Attempt
 from happy.runtime.task.calling import call_for_groups, call_hook
 from happy.runtime.task.optimizing import Folding
@@ -13,7 +12,6 @@ from happy.runtime.task.task_io import TaskIO
 from happy.shuffle.block import SortedBlock
 from happy.shuffle.collect.shuffle_buffer import ShuffleBuffer
 from happy.shuffle.groups import KeyGroups
-from happy.shuffle.keys import plain
 from happy.shuffle.layout import segments_of
 from happy.shuffle.merge import Merge
 from happy.shuffle.sorter import Sorter
@@ -76,16 +74,7 @@ class _Combiner:
             self._sorter.add, attempt.step.ordering, memory, attempt.pickles
         )
         self._current_key: Callable[[], Any] = lambda: None
-        shuffle = self._collector.collect
-
-        def collect(key: Any, value: Any) -> None:
-            given = self._current_key()
-            if key is not given and plain(key) != given:
-                with self._attempt.sticky_error:
-                    change = f"was given {brief(given)} and collected {brief(key)}"
-                    raise DataError(f"combine() must keep its key, but it {change}.")
-            shuffle(given, value)
-
+        collect = task_io.open_combiner(self._collector.collect, lambda: self._current_key())
         self._task = Task(task_io, collect)
         call_hook(self._job, "combineconfig", None)
 

@@ -104,7 +104,7 @@ def _fold_of(job: Any, attempt: Attempt) -> folds.Fold | None:
     (method, name), step, report = _folded_method(job), attempt.step, attempt.report
     try:
         mapping.check_unwatched()
-        if step.ordering.secondary or step.total_order:
+        if step.ordering.secondary or (step.total_order and job.__happy_kind__.has_fixed_ranges):
             raise Refusal("the values of a join, a secondary sort or a total order are not folded")
         if step.attempts == 1:
             raise Refusal("attempts is 1, and a fold that proves inexact needs a second")

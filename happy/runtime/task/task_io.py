@@ -1,8 +1,10 @@
 """Where a task's pairs come from and go to. `happy.testing` puts lists in the place of files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from happy import formats
+from happy.errors import DataError, brief
 from happy.formats.reading import ArrowBatch, Batch, Deferred, Reject, Split
 from happy.formats.writing import Collect
 from happy.runtime.plan.specs import HANDOVER
@@ -43,6 +45,20 @@ class TaskIO:
 
             return map(handover.as_arrow, self.read(split, reject))
         return formats.read_arrow(split, reject)
+
+    def open_combiner(self, shuffle: Collect, current_key: Callable[[], Any]) -> Collect:
+        """The `collect` of `combine`, which passes its pairs to `shuffle`."""
+        from happy.shuffle.keys import plain
+
+        def collect(key: Any, value: Any) -> None:
+            given = current_key()
+            if key is not given and plain(key) != given:
+                with self.attempt.sticky_error:
+                    change = f"was given {brief(given)} and collected {brief(key)}"
+                    raise DataError(f"combine() must keep its key, but it {change}.")
+            shuffle(given, value)
+
+        return collect
 
     def open_output(self) -> Collect:
         """The `collect` of the job's last phase."""
