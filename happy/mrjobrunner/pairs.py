@@ -13,10 +13,9 @@ from happy.errors import DataError, brief
 from happy.jobs.job import Records
 from happy.mrjobrunner import protocols
 from happy.mrjobrunner.protocols import Emit
-from happy.mrjobrunner.step import Step
+from happy.mrjobrunner.step import Plan, Step
 
 if TYPE_CHECKING:
-    from happy.runtime.task.attempt import Attempt
     from happy.runtime.task.task import Task
 
 
@@ -52,30 +51,31 @@ def can_run(job: Any, number: int) -> bool:
 class PairsStep(Step):
     """A step of Python methods alone, with a built-in protocol between them."""
 
-    def run_task(self, attempt: "Attempt") -> None:
-        if "combiner" not in self.plan.description:
-            vars(self).update(dict.fromkeys(("combine", "combineconfig", "combineclose")))
-        super().run_task(attempt)
+    def __init__(self, plan: Plan, **parameters: Any) -> None:
+        super().__init__(plan, **parameters)
+        if "combiner" not in plan.description:
+            vars(self)["combine"] = None
 
-    def mapconfig(self) -> None:
-        # The optimizer looks in the reducer for a fold that it can do before the shuffle.
-        if "reducer" in self.plan.description:
+    def run_mapper(self) -> None:
+        # The optimizer looks in the combiner, or else the reducer, for a fold to do on this side.
+        if "combiner" in self.plan.description:
+            self._combining = self._load("combiner")
+            self.combiner = self._combining.methods["combiner"]
+        elif "reducer" in self.plan.description:
             self.reducer = self._load("reducer").methods["reducer"]
+        super().run_mapper()
 
     def map(self, records: Records, task: "Task") -> None:
         mapper, emit = self._start_mapper(task)
+        has_keys = not self.plan.takes_text
         for key, value in records:
-            for k, v in mapper(key, value) or ():
+            for k, v in mapper(key if has_keys else None, value) or ():
                 emit(k, v)
         self._finish()
 
     def mapclose(self) -> None:
         if "combiner" in self.plan.description:
             self._start(self._combining, self.task_io.from_combiner)
-
-    def combineconfig(self) -> None:
-        self._combining = self._load("combiner")
-        self.combiner = self._combining.methods["combiner"]
 
     def combine(self, key: Any, values: Iterator[Any], task: "Task") -> None:
         for k, v in self.combiner(self.loads(key), values) or ():

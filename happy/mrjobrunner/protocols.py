@@ -8,10 +8,12 @@ from typing import Any
 
 from mrjob import protocol
 
+from happy.optimizer.analysis.purity import pure
+
 Emit = Callable[[Any, Any], None]
 
-# Every built-in protocol reads these back just as they were written.
-SCALARS = frozenset({str, int, float, bool, type(None)})
+_SHORT_LIST = 8
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _TEXT = frozenset({str})
 
 _encode = c_make_encoder(
@@ -33,12 +35,11 @@ class Codec:
         dumps, round_trip = self.dumps, self.round_trip
 
         def emit(key: Any, value: Any) -> None:
-            collect(dumps(key), value if type(value) in SCALARS else round_trip(value))
+            is_scalar = type(value) is int or type(value) is str or type(value) is float
+            collect(dumps(key), value if is_scalar else round_trip(value))
 
         def emit_sorted(key: Any, value: Any) -> None:
-            collect(
-                dumps(key), dumps(value), value if type(value) in SCALARS else round_trip(value)
-            )
+            collect(dumps(key), dumps(value), round_trip(value))
 
         return emit_sorted if sorts_values else emit
 
@@ -72,6 +73,7 @@ def _same(value: Any) -> Any:
     return value
 
 
+@pure
 def json_dumps(value: Any) -> str:
     """`json.dumps`, without the cost of making a new encoder for each call."""
     if type(value) is str:
@@ -79,23 +81,35 @@ def json_dumps(value: Any) -> str:
     return "".join(_encode(value, 0))
 
 
+@pure
 def json_loads(text: str) -> Any:
     return _decode(text)[0]
 
 
 def _json(dumps: Callable[[Any], Any], loads: Callable[[Any], Any]) -> Codec:
     def round_trip(value: Any) -> Any:
-        if (type(value) is tuple or type(value) is list) and SCALARS.issuperset(map(type, value)):
+        # The optimizer can follow these tests, and settles them once for a whole column.
+        kind = type(value)
+        if kind is tuple or (kind is list and len(value) <= _SHORT_LIST):
+            for item in value:
+                if not (
+                    type(item) is int or type(item) is str or type(item) is float or item is None
+                ):
+                    return loads(dumps(value))
             return list(value)
-        if type(value) is dict and _is_flat(value):
+        if kind is int or kind is str or kind is float or value is None or _is_flat(value):
             return value
         return loads(dumps(value))
 
     return Codec(dumps, loads, round_trip)
 
 
-def _is_flat(fields: dict[Any, Any]) -> bool:
-    return _TEXT.issuperset(map(type, fields)) and SCALARS.issuperset(map(type, fields.values()))
+@pure
+def _is_flat(value: Any) -> bool:
+    """Whether it is a list or dict of scalars, which JSON reads back as it was."""
+    if type(value) is dict and _TEXT.issuperset(map(type, value)):
+        return _SCALARS.issuperset(map(type, value.values()))
+    return type(value) is list and _SCALARS.issuperset(map(type, value))
 
 
 def codec_of(internal: Any) -> Codec | None:

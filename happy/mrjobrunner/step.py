@@ -48,6 +48,8 @@ class Plan:
 class _StepKind(JobKind):
     modules = ("happy.mrjobrunner.lines", "happy.mrjobrunner.pairs", "happy.mrjobrunner.taskio")
 
+    has_fixed_ranges = False  # mrjob promises nothing of where its parts end.
+
     def check(self, job: Any, settings: Settings, choice: Any) -> Settings:
         # As in mrjob, the output's name chooses neither format nor codec.
         unset = settings["unset"] - {"outputformat", "compressoutput"}
@@ -77,23 +79,27 @@ class Step(HappyJob):
 
     def run_task(self, attempt: "Attempt") -> None:
         from happy.mrjobrunner.taskio import LineIO
-        from happy.runtime.task import maptask
 
         self.attempt, self._splits = attempt, iter(attempt.task.splits)
         self._log = sys.stderr
         self.stdout, self.stderr = LineStream(self._report), LineStream(self._report)
         self._set_variables()
         sys.path.insert(0, os.getcwd())  # for modules among the job's files
-        self.task_io = task_io = LineIO(attempt, self.plan.takes_text, self.plan.gives_pairs)
+        self.task_io = LineIO(attempt, self.plan.takes_text, self.plan.gives_pairs)
         watching = sharing.unchanged(self.plan.job_class) if self.plan.is_inline else nullcontext()
         try:
             with watching, redirect_stdout(self.stdout), redirect_stderr(self.stderr):
                 if attempt.task.phase == "map":
-                    maptask.run(self, attempt, task_io)
+                    self.run_mapper()
                 else:
                     self.run_reducer()
         finally:
             self.stderr.finish()
+
+    def run_mapper(self) -> None:
+        from happy.runtime.task import maptask
+
+        maptask.run(self, self.attempt, self.task_io)
 
     def run_reducer(self) -> None:
         raise NotImplementedError

@@ -14,7 +14,8 @@ from mrjob.cat import is_compressed
 from mrjob.py2 import to_unicode
 
 from happy.formats.content import open_content
-from happy.formats.reading import Batch, InputFile, Reject, Split
+from happy.formats.reading import Batch, Deferred, InputFile, Reject, Split
+from happy.formats.text.lines import LineBlock, LineSpans, find_lines
 from happy.formats.writing import Collect
 from happy.runtime.client.uploads import PackedFile
 from happy.runtime.task.attempt import Attempt
@@ -24,7 +25,7 @@ from happy.storage import Location
 
 WriteLine = Callable[[bytes], None]
 
-_LF = 10
+_LF, _CR = 10, 13
 _LINES_PER_WRITE, _LONG_LINE_BYTES = 1024, 4096
 
 
@@ -40,11 +41,22 @@ class LineIO(TaskIO):
 
     def read(self, split: Split, reject: Reject) -> Iterator[Batch]:
         if split.file.settings.format != "text":
-            yield from super().read(split, reject)
-            return
-        for offset, block, position in _blocks(split):
-            lines = _texts(block) if self._decodes else block.split(b"\n")
-            yield Batch(repeat(None), lines, partial(_place, offset, block), position)
+            return super().read(split, reject)
+        return map(self._records, _blocks(split))
+
+    def read_deferred(self, split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
+        if split.file.settings.format != "text":
+            return super().read_deferred(split, reject)
+        return map(self._deferred if self._decodes else self._records, _blocks(split))
+
+    def _records(self, block: LineBlock) -> Batch:
+        data = block.data.removesuffix(b"\n")
+        lines = _texts(data) if self._decodes else data.split(b"\n")
+        return Batch([None] * len(lines), lines, partial(_place, block), block.position)
+
+    def _deferred(self, block: LineBlock) -> Deferred:
+        records, size = partial(self._records, block), block.data.count(b"\n") or 1
+        return Deferred("text", partial(_spans, block), size, block.position, records)
 
     def open_combiner(self, shuffle: Collect, current_key: Callable[[], Any]) -> Collect:
         self.from_combiner = shuffle  # mrjob lets a combiner change its key.
@@ -117,17 +129,17 @@ def local_path(file: InputFile, folder: Location, decompress: bool) -> str:
     return copy.path
 
 
-def _blocks(split: Split) -> Iterator[tuple[int, bytes, int]]:
-    """Whole lines without the last one's LF, with their offset and the position in the file."""
+def _blocks(split: Split) -> Iterator[LineBlock]:
     size = split.file.settings.sizes.block_bytes
     with open_content(split.file) as content:
         stream, end, offset = content.stream, content.end(split), 0
         if split.start:
-            offset = stream.seek(split.start - 1) + len(stream.readline())
+            content.skip_to(split.start - 1)
+            offset = split.start - 1 + len(stream.readline())
         while offset < end and (block := stream.read(min(size, end - offset))):
             if block[-1] != _LF:
                 block += stream.readline()
-            yield offset, block.removesuffix(b"\n"), content.position()
+            yield LineBlock(offset, block, content.position())
             offset += len(block)
 
 
@@ -136,8 +148,22 @@ def _texts(block: bytes) -> list[str]:
         texts = block.decode().split("\n")
     except UnicodeDecodeError:
         texts = list(map(to_unicode, block.split(b"\n")))  # Latin-1, for each line that needs it
-    return list(map(str.rstrip, texts, repeat("\r"))) if b"\r" in block else texts
+    return list(map(str.rstrip, texts, repeat("\r"))) if _CR in block else texts
 
 
-def _place(offset: int, block: bytes, index: int) -> str:
-    return f"byte {offset + len(block) - len(block.split(bytes([_LF]), index)[-1])}"
+def _spans(block: LineBlock) -> LineSpans | None:
+    """The lines for the optimizer, unless Happy's own rules would give other text for them."""
+    offset, data, position = block
+    if _CR in data and data.count(b"\r") != data.count(b"\r\n"):
+        return None
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return None
+    lines = find_lines(data)
+    return LineSpans(lines.starts + offset, lines, position)
+
+
+def _place(block: LineBlock, index: int) -> str:
+    rest = block.data.split(b"\n", index)[-1]
+    return f"byte {block.offset + len(block.data) - len(rest)}"

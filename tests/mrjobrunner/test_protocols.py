@@ -21,8 +21,9 @@ VALUES = st.recursive(
 @given(VALUES, VALUES)
 def test_a_pair_comes_back_the_same(kind, key, value):
     codec, line = protocols.codec_of(kind()), kind().write(key, value)
-    carried = value if type(value) in protocols.SCALARS else codec.round_trip(value)
-    assert repr((codec.loads(codec.dumps(key)), carried)) == repr(kind().read(line))
+    carried = []
+    codec.emitter(lambda key, value: carried.extend([codec.loads(key), value]), False)(key, value)
+    assert repr(tuple(carried)) == repr(kind().read(line))
     assert protocols.writer_of(kind())(key, value) == line
 
 
