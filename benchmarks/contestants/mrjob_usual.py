@@ -7,6 +7,7 @@ import json
 import os
 import re
 
+import collector
 from mrjob.job import MRJob
 from mrjob.step import MRStep
 
@@ -113,4 +114,5 @@ JOBS = {
 }
 
 if __name__ == "__main__":
+    collector.relax()
     JOBS[os.environ["BENCHMARK_JOB"]].run()
