@@ -103,6 +103,8 @@ def main() -> int:
                     rows.append((case, _run_case(suite, case, venue, options, history, started)))
             finally:  # an interrupted suite still shows what it has
                 print(report.table(suite, rows), flush=True)
+        if suite == "mrjob":
+            print(*report.means(rows, suites.MRJOB_MEAN_TARGETS), sep="\n")
         failed |= any(result.failure for _, results in rows for result in results.values())
         raced += rows if suite in suites.RACES else []
     print(*report.means(raced), sep="\n")

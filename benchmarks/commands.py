@@ -63,7 +63,23 @@ def _happy(job, source, target):
     return _script(script, *stages)(job, source, target)
 
 
+def _usual_mrjob(*python_options):
+    return lambda job, source, target: [
+        *(
+            "env",
+            f"BENCHMARK_JOB={job}",
+            sys.executable,
+            *python_options,
+            SCRIPTS / "mrjob_usual.py",
+        ),
+        *("--runner=local", f"--num-cores={CORES}", "--no-conf", "--no-bootstrap-mrjob"),
+        *(f"--cmdenv=PYTHONPATH={SCRIPTS}", f"--output-dir={target}", source),
+    ]
+
+
 COMMANDS = {
+    "happy/mrjob": _usual_mrjob("-m", "happy", "mrjob"),
+    "mrjob/usual": _usual_mrjob(),
     "happy": _happy,
     "happy/two": _script("happy_jobs.py", "workers=2"),
     "one-worker": _script("happy_jobs.py", "workers=1"),

@@ -75,7 +75,7 @@ def _allowed(case: Case, targets: dict[str, float | None], results: dict[str, Re
     return min(limits, default=0)
 
 
-def means(rows: list[Row]) -> list[str]:
+def means(rows: list[Row], targets: dict[int, float] = suites.MEAN_TARGETS) -> list[str]:
     """A line for each size, on the lead over whichever peer was the fastest on each job."""
     by_size: dict[int, list[tuple[str, float, bool]]] = {}
     for case, results in rows:
@@ -84,13 +84,12 @@ def means(rows: list[Row]) -> list[str]:
             fastest = min(peers, key=lambda peer: peer.rank)
             lead = fastest.seconds / results["happy"].seconds
             by_size.setdefault(case.size, []).append((case.job, lead, fastest.stopped))
-    return [_mean(size, leads) for size, leads in by_size.items()]
+    return [_mean(size, leads, targets.get(size)) for size, leads in by_size.items()]
 
 
-def _mean(size: int, leads: list[tuple[str, float, bool]]) -> str:
+def _mean(size: int, leads: list[tuple[str, float, bool]], target: float | None) -> str:
     mean = statistics.geometric_mean(lead for _, lead, _ in leads)
     bound = "at least " * any(stopped for _, _, stopped in leads)
-    target = suites.MEAN_TARGETS.get(size)
     verdict = f" (target {target}x, {'met' if mean >= target else 'missed'})" if target else ""
     lost = ", ".join(job for job, lead, _ in leads if lead < 1) or "none"
     return (

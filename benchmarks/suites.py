@@ -10,6 +10,7 @@ MEAN_TARGETS = {
     100 * MB: 2.5,
     1000 * MB: 3,
 }  # the geometric mean of the leads over the fastest peer
+MRJOB_MEAN_TARGETS = {100 * MB: 8}  # the same for the suite of mrjob's scripts
 OPTIMIZER_ALLOWANCE = 1.02  # on a job that it can't help
 OPTIMIZER_START_UP = 0.010  # seconds, on one line
 
@@ -61,6 +62,13 @@ _PUBLIC = {
     "dirty": "weather",
     "nested": "posts",
     "sessions": "clicks",
+}
+
+_USUAL_MRJOB = {
+    **dict.fromkeys(["frequency", "topwords"], "words"),
+    **dict.fromkeys(["average", "monthly"], "trips"),
+    "hits": "logs",
+    "spending": "shop",
 }
 
 # Each format or codec, with the peers that can read and write it.
@@ -140,6 +148,10 @@ SUITES = {
         Case("plainsum", "trips.parquet", 1000 * MB, {"duckdb": 1 / 3}),
         Case("vectorwords", "words", 1000 * MB, {"duckdb": 0.5}),
         Case("vectorsum", "trips.parquet", 1000 * MB, {"duckdb": 0.5}),
+    ],
+    "mrjob": [
+        Case(job, data, 100 * MB, {"mrjob/usual": 3}, "happy/mrjob")
+        for job, data in _USUAL_MRJOB.items()
     ],
     "yarn": [
         Case(job, data, size, rivals, "happy/yarn")
