@@ -32,6 +32,8 @@ _STDERR_TAIL_BYTES = 4 << 10
 class LinesStep(Step):
     """A step whose mapper, combiner and reducer are each a method, a command or absent."""
 
+    reduce: Any = None  # The reducer gets one stream of all its lines, so there is nothing to fold.
+
     def mapconfig(self, task: "Task") -> None:
         from happy.shuffle.local_shuffle import LocalShuffle
 

@@ -290,5 +290,20 @@ class Counts(Chain):
         return super().listed(key, values)
 
 
+class Usual(MRJob):
+    """The optimizer can do all of it but the lines that raise."""
+
+    def mapper(self, key, line):
+        try:
+            name, size = line.split(",")
+            yield (key, name[:2], int(size) % 2), (int(size), len(name))
+        except ValueError:
+            self.increment_counter("lines", "bad")
+            sys.stderr.write(b"A bad line.\n")
+
+    def reducer(self, key, pairs):
+        yield key, [sum(each) for each in zip(*pairs)]  # noqa: B905
+
+
 if __name__ == "__main__":
     globals()[os.environ["JOB"]].run()

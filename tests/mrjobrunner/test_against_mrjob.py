@@ -23,9 +23,6 @@ LOCAL = ("-r", "local", "--num-cores=1", "--no-bootstrap-mrjob")
         *(
             "ReducerOnly",
             "CombinerOnly",
-            "TextProtocols",
-            "SortedText",
-            "TextByLines",
             "Bytes",
             "OwnPairs",
         ),
@@ -33,6 +30,12 @@ LOCAL = ("-r", "local", "--num-cores=1", "--no-bootstrap-mrjob")
 )
 def test_jobs(folder, job):
     folder.compare(*TEXTS, job=job, own=MANY_TASKS)
+
+
+@pytest.mark.parametrize("job", ["TextProtocols", "SortedText", "TextByLines"])
+def test_text_with_tabs_and_line_breaks(folder, job):
+    """mrjob's inline runner sorts a line that has no tab in its own way."""
+    folder.compare("awkward.txt", *LOCAL, job=job, own=MANY_TASKS)
 
 
 def test_a_custom_protocol_decides_the_groups(folder):
@@ -47,6 +50,27 @@ def test_output_is_in_the_order_of_the_encoded_keys(folder):
 
 def test_every_way_to_cut_a_file_gives_its_lines(folder):
     folder.compare("awkward.txt", job="Lines", own=["-D", f"mapreduce.job.maps={len(AWKWARD)}"])
+
+
+def test_a_compressed_file_is_cut(folder):
+    (folder.path / "a.gz").write_bytes(gzip.compress(AWKWARD * 5))
+    folder.compare("a.gz", job="Lines", own=MANY_TASKS)
+
+
+@pytest.mark.parametrize("odd", [b"", b"a\rb,1\r\r\n", b"caf\xe9,2\n"])
+def test_a_usual_job_runs_on_columns_and_is_folded(folder, odd):
+    names = ["\ufeffa", "é/", '"q', "a b", "\\", ""]
+    lines = [f"{names[n % 6]}{n},{n if n % 50 else 'x'}\r\n" for n in range(3000)]
+    (folder.path / "in.csv").write_bytes("".join(lines).encode() + odd)
+    arguments = ["jobs.py", "in.csv", "-D", "mapreduce.job.reduces=2"]
+    expected = folder.run(MRJOB, *arguments, job="Usual").stdout
+    happy = [*scripts.HAPPY, "--explain", "--status=status.json", "mrjob"]
+    done = folder.run(happy, *arguments, job="Usual")
+    assert done.stdout.splitlines() == sorted(expected.splitlines())
+    status = json.loads((folder.path / "status.json").read_text())
+    assert status["counters"] == {"lines, bad": 60}
+    assert status["stats"]["vectorizedrecords"] > 2900
+    assert b"1 of 1 map task folded" in done.stderr
 
 
 def test_json_rows(folder):
