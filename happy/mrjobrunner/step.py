@@ -48,8 +48,6 @@ class Plan:
 class _StepKind(JobKind):
     modules = ("happy.mrjobrunner.lines", "happy.mrjobrunner.pairs", "happy.mrjobrunner.taskio")
 
-    has_fixed_ranges = False  # mrjob promises nothing of where its parts end.
-
     def check(self, job: Any, settings: Settings, choice: Any) -> Settings:
         # As in mrjob, the output's name chooses neither format nor codec.
         unset = settings["unset"] - {"outputformat", "compressoutput"}

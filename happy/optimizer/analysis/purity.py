@@ -12,7 +12,7 @@ import logging
 import re
 import sys
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, time, timedelta, timezone
 from itertools import chain
 from types import (
@@ -28,8 +28,6 @@ from typing import Any, TypeVar
 
 from happy.log import Log
 
-_Function = TypeVar("_Function")
-
 _FUNCTIONS = {
     "builtins": "abs all any ascii bin bool bytes chr dict divmod enumerate filter float format "
     "frozenset hex int isinstance len list map max min next oct ord pow range repr reversed "
@@ -39,6 +37,7 @@ _FUNCTIONS = {
     "re": "compile escape findall finditer fullmatch match search split sub subn",
     "json": "dumps loads",
     "ujson": "dumps loads",
+    "orjson": "dumps loads",
     "happy.json": "decode encode",
     "ast": "literal_eval",
     "csv": "reader",
@@ -67,6 +66,8 @@ _SEQUENCES = frozenset({tuple, list, set, frozenset})
 _MAPPINGS = frozenset({dict, OrderedDict, Counter})
 _LIBRARY_SCALARS = frozenset({"decimal.Decimal", "uuid.UUID", "zoneinfo.ZoneInfo"})
 _DEEPEST = 20
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_declared: set[object] = set()
 
 # The methods of plain values that change them, or that tell the time.
 _IMPURE_METHODS = frozenset(
@@ -85,15 +86,6 @@ _LOG_LEVELS = {"trace": 5, "debug": 10, "info": 20, "warn": 30, "warning": 30, "
 _LOG_LEVELS |= {"exception": 40, "critical": 50, "fatal": 50}
 
 
-_declared: list[Any] = []
-
-
-def pure(function: _Function) -> _Function:
-    """Declares a function of Happy's own to be pure. It is then called, and not followed."""
-    _declared.append(function)
-    return function
-
-
 def is_pure_attribute(name: str) -> bool:
     """Whether it is safe to read or call, on any plain value."""
     return not name.startswith("_") and name not in _IMPURE_METHODS
@@ -104,6 +96,8 @@ def is_plain(*values: Any) -> bool:
     for _ in range(_DEEPEST):
         level = list(level)
         kinds = {kind for kind in set(map(type, level)) if not is_scalar(kind)}
+        if type in kinds and all(_is_data_type(each) for each in level if type(each) is type):
+            kinds.remove(type)
         if not kinds:
             return True
         if not all(kind in _SEQUENCES or kind in _MAPPINGS or is_record(kind) for kind in kinds):
@@ -112,6 +106,10 @@ def is_plain(*values: Any) -> bool:
         containers = {id(each): each for each in level if type(each) in kinds}.values()
         level = chain.from_iterable(map(_contents, containers))
     return False
+
+
+def _is_data_type(kind: type) -> bool:
+    return is_scalar(kind) or kind in _SEQUENCES or kind in _MAPPINGS
 
 
 def _contents(container: Any) -> Iterable[Any]:
@@ -157,7 +155,7 @@ def _file_of(module: str) -> str | None:
 
 def unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
     """A built-in method as that of its type, and its `self`. Anything else stays as it is."""
-    if type(function) is BuiltinFunctionType:
+    if isinstance(function, BuiltinFunctionType):
         owner = function.__self__
         method = getattr(type(owner), function.__name__, None)
         if type(method) is MethodDescriptorType and not isinstance(owner, ModuleType | type):
@@ -165,16 +163,22 @@ def unbound(function: Any) -> tuple[Any, tuple[Any, ...]]:
     return function, ()
 
 
+def pure(function: _Function) -> _Function:
+    """Declare that a function of Happy's own is pure, so that it is called and not followed."""
+    _declared.add(function.__code__)
+    return function
+
+
 def is_pure(function: Any) -> bool:
     """A method's `self` counts as an argument. A listed function that was patched is not pure."""
-    if any(function is each for each in _declared):
+    if type(function) is FunctionType and function.__code__ in _declared:
         return True
     name = getattr(function, "__name__", "") if callable(function) else ""
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
     if type(function) in (MethodDescriptorType, BuiltinFunctionType):
         # A static method, such as `str.maketrans`, doesn't say whose it is.
         owner = str if function is str.maketrans else owner
-        if type(owner) is type and (is_scalar(owner) or owner in _SEQUENCES | _MAPPINGS):
+        if type(owner) is type and _is_data_type(owner):
             return is_pure_attribute(name)
     name = str(name).removeprefix("openssl_")
     return any(_is_original(function, module, name) for module in _modules_with(name))
