@@ -1,6 +1,7 @@
 """`happy mrjob`: takes Happy's options from the command line, and makes Happy mrjob's runner."""
 
 import os
+import sys
 from contextlib import suppress
 
 from happy import engines
@@ -31,7 +32,10 @@ def prepare(words: list[str]) -> list[str]:
         ) from None
     from happy.mrjobrunner.runner import Runner
 
-    MRJob.make_runner = lambda job: Runner(job, engine)
+    def make_runner(job: MRJob) -> Runner:
+        return Runner(job, engine, sys._getframe(1).f_code is MRJob.run_job.__code__)
+
+    MRJob.make_runner = make_runner
     return command
 
 

@@ -35,11 +35,14 @@ _PART = re.compile(r"part-\d{5,}")
 
 
 class Runner(MRJobRunner):  # type: ignore[misc]
-    """It takes the options of the runner that `-r` names, and means the same by its paths."""
+    """It takes the options of the runner that `-r` names, and means the same by its paths.
+
+    `is_command` says that it serves mrjob's own command line, and not a driver.
+    """
 
     _output_dir: str
 
-    def __init__(self, job: Any, engine: str | None) -> None:
+    def __init__(self, job: Any, engine: str | None, is_command: bool) -> None:
         named = job.options.runner
         self.alias = named or "inline"
         if self.alias not in _ENGINE_OF_RUNNER:
@@ -48,7 +51,7 @@ class Runner(MRJobRunner):  # type: ignore[misc]
                 f"{', '.join(engines.ENGINES)}."
             )
         self.OPT_NAMES = job._runner_class().OPT_NAMES
-        self._job = job
+        self._job, self._is_command = job, is_command
         self._engine = engine or _ENGINE_OF_RUNNER.get(named) or engines.asked_for() or "local"
         self._resolver = choose(self._engine).resolver
         self._counters: list[dict[str, dict[str, int]]] = []
@@ -69,16 +72,13 @@ class Runner(MRJobRunner):  # type: ignore[misc]
         for number, file in enumerate(files):
             if number:
                 yield b""  # This tells `parse_output` that a file has ended.
-            with open_content(file) as content:
-                yield from content.stream  # Drivers count on each chunk being a line.
+            with open_content(file) as (stream, _, _):
+                # Drivers count on each chunk being a line.
+                yield from iter(stream.read1, b"") if self._is_command else stream
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def __exit__(self, *ending: object) -> None:
         # mrjob keeps its temporary files after a failure for their logs, and Happy has none there.
         self.cleanup(self._opts["cleanup"])
-        # mrjob's command line exits after a failed step, and would lose the user's traceback.
-        step_failure = error.__context__ if isinstance(error, SystemExit) else None
-        if isinstance(step_failure, _StepFailure) and error and error.args == (1,):
-            raise step_failure.error from None
 
     def _check_steps(self, steps: list[dict[str, Any]]) -> None:
         for number, (step, described) in enumerate(zip(self._job.steps(), steps, strict=True)):
@@ -124,7 +124,10 @@ class Runner(MRJobRunner):  # type: ignore[misc]
         except HappyError as error:
             is_at_home = self._engine == "local" and fresh.is_local and not self._step_output_dir
             if not (self.alias == "inline" and is_at_home and sharing.needs_one_process(error)):
-                raise _StepFailure(error) if isinstance(error, JobError) else error from None
+                # mrjob's command line would catch its own kind of error, and might not show it.
+                if isinstance(error, JobError) and not self._is_command:
+                    raise _StepFailure(error) from None
+                raise
             log.warning("%s\nSo the job starts again in mrjob's own, slower runner.", error)
             self._run_inline(fresh)
         if is_reused:
@@ -267,10 +270,8 @@ class _StepFailure(StepFailedException, JobError):  # type: ignore[misc]
     """What a driver catches, whether it expects mrjob's error or Happy's."""
 
     def __init__(self, error: JobError) -> None:
-        StepFailedException.__init__(self, reason=str(error).rpartition("\n")[2])
+        StepFailedException.__init__(self, reason=str(error))
         self.phase, self.place, self.traceback = error.phase, error.place, error.traceback
-        self.error = error
-        self.add_note(str(error))
 
 
 def _acts_anywhere(name: str) -> bool:
