@@ -18,6 +18,7 @@ class Machine:
 
     def __init__(self) -> None:
         foreign = ("HADOOP_", "YARN_", "HAPPY_", "SPARK_", "PYSPARK_", "DASK_", "MRJOB_")
+        foreign += ("PYTHONUNBUFFERED",)  # It would cost a rival a system call for each line.
         self._variables = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
 
     def environment(self, contestant: str) -> dict[str, str]:
