@@ -95,6 +95,8 @@ class Operations:
             return self.json.decode(given[0], function)
         if function is operator.contains and (found := self._lookups.contains(*given)):
             return found
+        if len(given) == 1 and (quoted := jsontext.encoded(function, given[0])):
+            return quoted
         for kernel in _KERNELS.get(function, ()):
             if _accepts(kernel, len(given)) and (found := kernel(*given)):
                 return found

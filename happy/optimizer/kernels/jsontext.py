@@ -5,6 +5,7 @@ Python. The reverse holds only in fields that it skips: it doesn't count their d
 allow them to be nested more deeply.
 """
 
+import json
 import operator
 import sys
 from collections.abc import Callable
@@ -15,12 +16,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from happy.columns import arrays
 from happy.columns.arrays import Numbers as Vector
+from happy.optimizer.buffers import MARGIN, Buffer
 from happy.optimizer.columns import Column, Constant, Numbers, Text, from_objects, object_array
 from happy.optimizer.kernels import Kernel, Result, constant
 
 _DEEPEST = 200
+_SAMPLE_ROWS, _MOST_ESCAPED = 32, 0.25
 _ZEROS_FOR_DIGITS = bytes(48 if 48 <= code <= 57 else 32 for code in range(256))
+_ESCAPED = bytes(not 32 <= code < 127 or code in b'"\\' for code in range(256))
+_ESCAPED_BY_UJSON = bytes(_ESCAPED[code] or code == ord("/") for code in range(256))
 _decode = msgspec.json.Decoder().decode
 
 
@@ -97,6 +103,32 @@ class JsonObjects(Column):
             number = list(self._slots).index(constant(name, str))
             column.origins = frozenset([sorted(self.origins, key=id)[number]])
         return column, bad
+
+
+def encoded(function: Any, text: Column) -> Result:
+    """`json.dumps` of text, or a function like it. Python does the rows that need escapes."""
+    if getattr(function, "__wrapped__", function) is json.dumps:
+        table = _ESCAPED
+    elif function is getattr(sys.modules.get("ujson"), "dumps", None):
+        table = _ESCAPED_BY_UJSON
+    else:
+        return None
+    if not isinstance(text, Text):
+        return None
+    sample: Any = text.take(np.arange(0, len(text), len(text) // _SAMPLE_ROWS + 1))
+    return _quoted(text, table) if _quoted(sample, table)[1].mean() <= _MOST_ESCAPED else None
+
+
+def _quoted(text: Text, table: bytes) -> tuple[Text, Vector]:
+    quoted = Text.from_arrow(arrays.ranges(text.buffer.data, text.starts - 1, text.ends + 1))
+    codes, edges = quoted.buffer.codes.copy(), (quoted.starts, quoted.ends - 1)
+    is_escaped = quoted.buffer.among(table).copy()
+    for edge in edges:
+        codes[edge], is_escaped[edge] = ord('"'), False
+    unsure = np.zeros(len(text), bool)
+    places = np.flatnonzero(is_escaped[MARGIN:-MARGIN]) + MARGIN
+    unsure[quoted.ends.searchsorted(places, "right")] = True
+    return Text(Buffer(codes.tobytes(), is_padded=True), quoted.starts, quoted.ends), unsure
 
 
 def _missing(values: list[Any]) -> Vector:
