@@ -1,5 +1,6 @@
 """Quicker and stateless equivalents of mrjob's built-in protocols."""
 
+import functools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -74,6 +75,7 @@ def _same(value: Any) -> Any:
 
 
 @pure
+@functools.wraps(json.dumps, assigned=())  # So the optimizer uses its kernel for that.
 def json_dumps(value: Any) -> str:
     """`json.dumps`, without the cost of making a new encoder for each call."""
     if type(value) is str:
