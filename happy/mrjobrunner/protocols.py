@@ -133,10 +133,13 @@ def codec_of(internal: Any) -> Codec | None:
 
 def writer_of(output: Any) -> Callable[[Any, Any], bytes]:
     """The protocol's `write`, or a quicker function that gives the same lines."""
-    if type(output) is protocol.StandardJSONProtocol:
-        return lambda key, value: f"{json_dumps(key)}\t{json_dumps(value)}".encode()
-    if type(output) is protocol.StandardJSONValueProtocol:
-        return lambda _, value: json_dumps(value).encode()
+    kind = type(output)
+    is_ultra = kind in (protocol.UltraJSONProtocol, protocol.UltraJSONValueProtocol)
+    dumps = protocol.ujson.dumps if is_ultra else json_dumps
+    if kind in (protocol.StandardJSONProtocol, protocol.UltraJSONProtocol):
+        return lambda key, value: f"{dumps(key)}\t{dumps(value)}".encode()
+    if kind in (protocol.StandardJSONValueProtocol, protocol.UltraJSONValueProtocol):
+        return lambda _, value: dumps(value).encode()
     write: Callable[[Any, Any], bytes] = output.write
     return write
 

@@ -68,7 +68,7 @@ class Runner(MRJobRunner):  # type: ignore[misc]
     def cat_output(self) -> Iterator[bytes]:
         if self.get_output_dir() is None:
             raise ValueError("Run the job before streaming output")
-        files = inputs.list_files(self._locate_output(self._output_dir), ReadSettings())
+        files = inputs.list_files(self._output, ReadSettings())
         for number, file in enumerate(files):
             if number:
                 yield b""  # This tells `parse_output` that a file has ended.
@@ -111,10 +111,9 @@ class Runner(MRJobRunner):  # type: ignore[misc]
     def _run(self) -> None:
         if self._job.options.quiet:
             setLevel("warn")
-        self._output_dir = self._output_dir or self._temporary("output").url
-        output = self._locate_output(self._output_dir)
-        if output.is_local:
-            self._output_dir = re.sub("^file://", "", self._output_dir)
+        given = self._output_dir
+        output = self._output = self._locate_output(given) if given else self._temporary("output")
+        self._output_dir = given or output.path
         # Unlike Hadoop, mrjob's own runners write into a folder that exists, and drivers use that.
         is_reused = self.alias != "hadoop" and output.is_folder()
         fresh = self._temporary("parts") if is_reused else output
@@ -262,8 +261,7 @@ class Runner(MRJobRunner):  # type: ignore[misc]
         return Location(os.path.abspath(self._get_local_tmp_dir())) / name
 
     def _locate_output(self, path: str) -> Location:
-        is_local = self.alias != "hadoop" or path.startswith(self._local_tmp_dir or "file:")
-        return self._resolver.locate(path, local=is_local)
+        return self._resolver.locate(path, local=self.alias != "hadoop")
 
 
 class _StepFailure(StepFailedException, JobError):  # type: ignore[misc]

@@ -117,6 +117,28 @@ def test_files_options_and_properties(folder):
     folder.compare(*options, job="Surroundings", stdin=b"x")
 
 
+def test_a_configuration_file_and_py_files(folder):
+    source = """
+        import os
+        from mrjob.job import MRJob
+
+        class Job(MRJob):
+            def __init__(self):
+                super().__init__()
+
+            def mapper(self, _, line):
+                import zipped
+                yield zipped.NAME, os.environ["COLOUR"]
+
+        Job.run()
+    """
+    scripts.write(folder.path, "job.py", source)
+    scripts.write(folder.path, "lib/zipped.py", "NAME = 'zipped'")
+    scripts.write(folder.path, "own.conf", "runners: {local: {cmdenv: {COLOUR: red}}}")
+    shutil.make_archive(str(folder.path / "lib"), "zip", folder.path / "lib")
+    folder.compare(*LOCAL, "-c", "own.conf", "--py-files=lib.zip", script="job.py", stdin=b"x")
+
+
 def test_output_folders(folder):
     """A folder that exists keeps its other files, and loses its old parts."""
     expected = folder.run(MRJOB, "jobs.py", "harbour.txt", job="Chain").stdout
