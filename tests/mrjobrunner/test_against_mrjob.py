@@ -130,7 +130,8 @@ def test_a_configuration_file_and_py_files(folder):
                 import zipped
                 yield zipped.NAME, os.environ["COLOUR"]
 
-        Job.run()
+        if __name__ == "__main__":
+            Job.run()
     """
     scripts.write(folder.path, "job.py", source)
     scripts.write(folder.path, "lib/zipped.py", "NAME = 'zipped'")
