@@ -101,6 +101,9 @@ class _Function:
         if (name := field_name(node)) is not None:
             self._whole.fields.add(name)
         match node:
+            case ast.Compare(ast.Constant(str(sought)), [ast.In() | ast.NotIn()]):
+                self._whole.fields.add(sought)
+        match node:
             case ast.Constant(value):
                 return Known(value)
             case ast.Name(name, ast.Load()):
