@@ -101,6 +101,9 @@ class _Function:
         if (name := field_name(node)) is not None:
             self._whole.fields.add(name)
         match node:
+            case ast.Compare(ast.Constant(str(sought)), [ast.In() | ast.NotIn()]):
+                self._whole.fields.add(sought)
+        match node:
             case ast.Constant(value):
                 return Known(value)
             case ast.Name(name, ast.Load()):
@@ -300,4 +303,4 @@ def _is_error(value: Any) -> bool:
 
 
 def _is_console(value: Any) -> bool:
-    return type(value) is io.TextIOWrapper and (value is sys.stderr or value is sys.stdout)
+    return isinstance(value, io.TextIOBase) and (value is sys.stderr or value is sys.stdout)
