@@ -54,7 +54,7 @@ class Arguments(NamedTuple):
     output: str | None
     options: dict[str, Any]
     parameters: dict[str, Any]
-    engine: str | None
+    for_run: dict[str, Any]  # the keywords of `run`
 
 
 class _Flag(NamedTuple):
@@ -124,7 +124,7 @@ def parse(job_class: type, words: list[str], preset: dict[str, Any]) -> Argument
         given.get("outputpath"),
         {name: v for name, v in implied.items() if v is not _UNSET} | _values(own, given),
         _values(offered, given) | ({"jobargs": dict(given["-D"])} if "-D" in given else {}),
-        given.get("--engine"),
+        {name: given[f"--{name}"] for name in ("engine", "scratch") if f"--{name}" in given},
     )
 
 
@@ -149,6 +149,7 @@ def _parser(job_class: type, own: list[_Flag], sides: list[str]) -> _Parser:
     # These have names that no option of the job's can have.
     add("--status", dest="--status", metavar="FILE", help="write how the run ended, as JSON")
     add("--engine", dest="--engine", metavar="NAME", help=f"one of {', '.join(ENGINES)}")
+    add("--scratch", dest="--scratch", metavar="FOLDER", help="a folder that all nodes can reach")
     add("-D", dest="-D", action="append", type=_property, metavar="NAME=VALUE", help="a property")
     return parser
 

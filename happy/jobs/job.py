@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
+from happy.engines import asked_for
 from happy.engines.worker.spawn import head_start
 from happy.errors import HappyError, JobError, unknown
 from happy.hadoop.jobconf import JobConf
@@ -49,13 +50,21 @@ class HappyJob(parameters.JobParameters):
         for key, value in records:
             collect(key, value)
 
-    def run(self, engine: str | None = None, *, optimize: bool | None = None) -> "Results":
+    def run(
+        self,
+        engine: object = None,
+        *,
+        scratch: parameters.StrPath | None = None,
+        optimize: bool | None = None,
+    ) -> "Results":
         """Run the job, and return what its tasks put in `happy.results`.
 
-        `engine` chooses the engine as `HAPPY_ENGINE` does, and comes before it.
+        `engine` chooses the engine as `HAPPY_ENGINE` does, and comes before it. It may also be a
+        `SparkSession`, a `distributed.Client` or a `concurrent.futures.Executor`. On those, Ray and
+        Slurm, `scratch` is a folder that every node can reach, and comes before `HAPPY_SCRATCH`.
         `optimize=False` turns the optimizer off, as `HAPPY_OPTIMIZE=0` does.
         """
-        return run_job(self, engine, optimize=optimize)
+        return run_job(self, engine, optimize=optimize, scratch=scratch)
 
     @classmethod
     def main(
@@ -96,21 +105,22 @@ class HappyJob(parameters.JobParameters):
 
 def run_job(
     job: HappyJob,
-    engine: str | None,
+    engine: object,
     receive: "Receive | None" = None,
     optimize: bool | None = None,
+    scratch: parameters.StrPath | None = None,
 ) -> "Results":
     """Run the job, and give its pairs to `receive` if there is one."""
     with ExitStack() as cleanup:
         with context.inline_task_lock:
             if context.job is not None or not context.is_client:
                 raise HappyError("A task can't run a job. Is run() missing a main guard?")
-            launcher = cleanup.enter_context(head_start(job.workers))
+            launcher = cleanup.enter_context(head_start(job.workers, asked_for(engine)))
             from happy.engines.choice import EngineOptions, choose
             from happy.jobs import chain, running
 
             settings = chain.settings_of(job)
-            choice = choose(engine, settings["localjob"])
+            choice = choose(engine, settings["localjob"], scratch)
         steps = chain.Chain(choice, is_read=receive is not None)
         steps.add(job, settings)
         packages = [name for each in steps.settings for name in each["packages"]]

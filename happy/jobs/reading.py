@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @overload
 def read(path: Path, format: str = "auto", **options: Any) -> Pairs: ...
 @overload
-def read(path: "HappyJob", *, engine: str | None = None) -> Pairs: ...
+def read(path: "HappyJob", *, engine: object = None, scratch: Path | None = None) -> Pairs: ...
 def read(path: Any, format: str = "auto", **options: Any) -> Pairs:
     """The pairs of a file, folder or glob, or of a job, which is run at once.
 
@@ -33,14 +33,14 @@ def read(path: Any, format: str = "auto", **options: Any) -> Pairs:
         return read_pairs(path, format, **options)
     if isinstance(path, type):
         raise ParameterError(f"happy.read got the class {path.__name__}. Give an instance of it.")
-    if format != "auto" or options.keys() - {"engine"}:
-        raise ParameterError("With a job, the only option of happy.read is engine.")
+    if format != "auto" or options.keys() - {"engine", "scratch"}:
+        raise ParameterError("With a job, the only options of happy.read are engine and scratch.")
     from happy.jobs.job import run_job
 
     with ExitStack() as on_failure:
         # The file has no name, so nothing is left behind however the client ends.
         kept = _KeptPairs(cast(BinaryIO, on_failure.enter_context(tempfile.TemporaryFile())))
-        run_job(path, options.get("engine"), kept.receive)
+        run_job(path, options.get("engine"), kept.receive, scratch=options.get("scratch"))
         weakref.finalize(kept, on_failure.pop_all().close)
     return kept.pairs()
 

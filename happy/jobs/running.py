@@ -65,21 +65,23 @@ def run(
         job.__happy_kind__.planner(step, engine) for job, step in zip(jobs, steps, strict=True)
     ]
     validators = [getattr(job, "validateoutput", None) for job in jobs]
-    checkpoint = None
-    if any(settings["checkpointpath"] for settings in chain.settings):
-        from happy.jobs import resuming
-        from happy.state import fingerprint
-
-        checkpoint = resuming.checkpoint_of(chain, capture, engine)
-        for each in lists:
-            each.version = fingerprint.of_job(each.items, [], capture).digest
-    pipeline = Pipeline(engine, steps, planners, validators, capture.pickles, checkpoint)
+    _refuse_scratch_in_output(chain)
     with signals.unwinding(), ExitStack() as cleanup:
-        if checkpoint:
-            cleanup.enter_context(checkpoint.in_use())
-        cleanup.callback(pipeline.discard_staging)
+        # What is put in here ends after the engine has stopped its tasks.
+        afterwards = cleanup.enter_context(ExitStack())
         cleanup.callback(engine.close)
         engine.start(run_context, capture)
+        checkpoint = None
+        if any(settings["checkpointpath"] for settings in chain.settings):
+            from happy.jobs import resuming
+            from happy.state import fingerprint
+
+            checkpoint = resuming.checkpoint_of(chain, capture, engine)
+            for each in lists:
+                each.version = fingerprint.of_job(each.items, [], capture).digest
+            afterwards.enter_context(checkpoint.in_use())
+        pipeline = Pipeline(engine, steps, planners, validators, capture.pickles, checkpoint)
+        afterwards.callback(pipeline.discard_staging)
         results = pipeline.run()
         if receive:
             last, inputs = steps[-1], pipeline.inputs
@@ -89,6 +91,13 @@ def run(
             )
             receive(inputs.handed_over[last.number], capture.pickles, rows)
         return results
+
+
+def _refuse_scratch_in_output(chain: Chain) -> None:
+    if scratch := chain.choice.scratch:
+        for output in (location for step in chain.steps for location, _ in step.outputs().values()):
+            if output.holds(scratch):
+                raise ParameterError(f"scratch is in the output {output}. Name another folder.")
 
 
 def _wants_optimizer(optimize: bool | None) -> bool:

@@ -14,6 +14,7 @@ In a map task:
 In the client, which must not load Arrow:
     layout         describes runs, and the segment of each that a reducer needs
     ranges         chooses the segments by key range, for a total order
+    packed         does the work of both for runs in shared storage, with a file for each map
 
 In a reduce task:
     merge          merges segments into one stream of sorted blocks

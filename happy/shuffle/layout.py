@@ -1,5 +1,6 @@
 """How a shuffle is ordered and where its runs lie: plain data that the client handles too."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from happy.storage import Location
@@ -50,7 +51,7 @@ class Run:
     """
 
     file: Location
-    offsets: list[int]
+    offsets: Sequence[int]
     largest_blocks: list[int]
     index: list[tuple[bytes, int]] = field(default_factory=list)
     samples: list[tuple[bytes, int]] = field(default_factory=list)

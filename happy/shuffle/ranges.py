@@ -1,6 +1,7 @@
 """Total order: divides sampled runs into key ranges that hold about as many pairs each."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from itertools import groupby, pairwise
 from operator import itemgetter
 
@@ -12,11 +13,32 @@ _LOWEST, _HIGHEST = b"", b"\xff"
 
 def segments_by_range(runs: list[Run], count: int) -> list[list[Segment]]:
     """The segments to merge for each of `count` key ranges, in ascending order."""
-    bounds = [_LOWEST, *_cut_points(runs, count), _HIGHEST]
-    return [
-        [segment for run in runs if (segment := _between(run, low, high))]
-        for low, high in pairwise(bounds)
-    ]
+    bounds = range_bounds(runs, count)
+    shares: list[list[Segment]] = [[] for _ in range(count)]
+    for run in runs:
+        largest = max(run.largest_blocks)
+        for share, (start, end), keys in zip(
+            shares, spans(run, bounds), pairwise(bounds), strict=True
+        ):
+            if end > start:
+                share.append(Segment(run.file, start, end, largest, *keys))
+    return shares
+
+
+def range_bounds(runs: list[Run], count: int) -> list[bytes]:
+    """The key at which each of `count` ranges starts, and that at which the last one ends."""
+    return [_LOWEST, *_cut_points(runs, count), _HIGHEST]
+
+
+def spans(run: Run, bounds: list[bytes]) -> Iterator[tuple[int, int]]:
+    """The offsets between which the run may have keys of each range. Neighbours may overlap."""
+    keys = [key for key, _ in run.index]
+    offsets = [*(offset for _, offset in run.index), run.offsets[-1]]
+    # The block before the first that starts in a range may end in it.
+    before = [offsets[0], *offsets]
+    places = [bisect_left(keys, bound) for bound in bounds]
+    for (first, last), (low, high) in zip(pairwise(places), pairwise(bounds), strict=True):
+        yield (0, 0) if low == high else (before[first], offsets[last])
 
 
 def _cut_points(runs: list[Run], count: int) -> list[bytes]:
@@ -36,12 +58,3 @@ def _cut_points(runs: list[Run], count: int) -> list[bytes]:
             in_range = 0
         in_range += pairs
     return cuts + [_HIGHEST] * (count - 1 - len(cuts))
-
-
-def _between(run: Run, low: bytes, high: bytes) -> Segment | None:
-    first = max(bisect_left(run.index, low, key=itemgetter(0)) - 1, 0)
-    last = bisect_left(run.index, high, key=itemgetter(0))
-    if low == high or last <= first:
-        return None
-    end = run.index[last][1] if last < len(run.index) else run.offsets[-1]
-    return Segment(run.file, run.index[first][1], end, max(run.largest_blocks), low, high)

@@ -130,6 +130,12 @@ class FileSystem(ABC):
         with closing(self.open(path)) as file:
             return read_up_to(size, file.read)
 
+    def read_range(self, path: str, start: int, end: int) -> bytes:
+        """A file's bytes from `start` up to `end`, or fewer if it ends before that."""
+        with closing(self.open(path)) as file:
+            file.seek(start, 0)
+            return read_up_to(end - start, file.read)
+
     def user(self, path: str) -> str | None:
         """Who would own a file that this process made at the path, or `None` if none has owners."""
         return None

@@ -137,6 +137,14 @@ class Location:
         """The file's first `size` bytes, or all if it has fewer."""
         return self._call(self.filesystem.head, self.path, size)
 
+    def read_range(self, start: int, end: int) -> bytes:
+        """Exactly the bytes from `start` up to `end`. On S3 that takes one request."""
+        data = self._call(self.filesystem.read_range, self.path, start, end) if end > start else b""
+        if len(data) != end - start:
+            message = f"{self} gave {len(data)} bytes for the {end - start} at byte {start}."
+            raise file_error(errno.EIO, self, message)
+        return data
+
     def read_bytes(self) -> bytes:
         with self.open() as stream:
             return stream.read()

@@ -122,13 +122,8 @@ class Bundler:
         self, bundle: Path, config: DriverConfig, happy: list[str], library_folders: list[str]
     ) -> None:
         (bundle / "config").write_bytes(pickle.dumps(config))
-        client = {
-            "driver": DriverConfig.__module__,
-            "minor": sys.version_info[1],
-            "platform": bootstrap.platform_name(),
-            "glibc": bootstrap.glibc_minor(),
-            "is_portable": not self.needs.unportable,
-            "on_yarn": config.on_yarn,
+        client = bootstrap.describe_client(DriverConfig.__module__, not self.needs.unportable) | {
+            "is_shipped": config.on_yarn,
             "happy": happy,
             "libraries": library_folders,
         }

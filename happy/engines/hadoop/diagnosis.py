@@ -2,8 +2,6 @@
 
 import re
 import sys
-from dataclasses import replace
-from importlib import metadata
 from typing import NamedTuple
 
 from happy.engines.hadoop.submission import Submission
@@ -13,7 +11,6 @@ from happy.errors import HappyError, JobError
 from happy.runtime.plan.report import Failure
 
 _EXIT_STATUS = re.compile(r"subprocess failed with code (\d+)")
-_MISSING_MODULE = re.compile(r"^ModuleNotFoundError: No module named '(\w+)", re.MULTILINE)
 _OVER_MEMORY = re.compile(r"beyond (?:the )?'?(physical|virtual)'? memory limit", re.IGNORECASE)
 _TIMED_OUT = re.compile(r"Timed out after (\d+)|timeout set: (\d+)s, taskTimedOut: true")
 # What Hadoop's client prints whatever the cause, counters included.
@@ -21,7 +18,6 @@ _ROUTINE = re.compile(
     r" INFO |^\t|^packageJobJar|^Picked up |metrics system|native-hadoop|Job not successful"
     r"|Command Failed"
 )
-_UNFIT_LIBRARY = re.compile(r"^ImportError: .*(GLIBC|cannot open shared object)", re.MULTILINE)
 _VERSION = f"3.{sys.version_info[1]}"
 _NAME_PYTHON = "name it in the job's parameter python, or in HAPPY_PYTHON"
 _SHIP_PYTHON = (
@@ -37,28 +33,6 @@ class NodeNeeds(NamedTuple):
     pythons: list[str]
     packed: PackedPython | None
     unportable: list[str]
-
-
-def with_module_advice(failure: Failure) -> Failure:
-    if missing := _MISSING_MODULE.search(failure.details):
-        advice = _module_advice(missing[1])
-    elif _UNFIT_LIBRARY.search(failure.details):
-        advice = (
-            "A compiled library does not suit the nodes. Leave it out of packages, and install it "
-            "in the environment that python names, which may be an archive from conda-pack."
-        )
-    else:
-        return failure
-    return replace(failure, details=f"{failure.details}\n{advice}")
-
-
-def _module_advice(module: str) -> str:
-    if distributions := metadata.packages_distributions().get(module):
-        return f"The nodes lack {module}. To ship it, set packages = [{distributions[0]!r}]."
-    return (
-        f"The nodes lack {module}. To ship it, install it here and name it in packages, "
-        "or put its file or folder in HAPPY_PATH."
-    )
 
 
 def unfit_node(diagnostics: str, needs: NodeNeeds) -> str | None:

@@ -4,7 +4,6 @@ It runs its one task as the embedded engine would, in a process of its own, so t
 never shares the pipes to Java. It then gives Java the task's runs and its report.
 """
 
-import importlib
 import io
 import os
 import pickle
@@ -18,7 +17,7 @@ from typing import BinaryIO, NoReturn
 
 from happy.engines.hadoop import counters, frames, reports
 from happy.engines.hadoop.heartbeat import Heartbeat
-from happy.engines.hadoop.mailbox import FailureNote, Mailbox
+from happy.engines.mailbox import FailureNote, Mailbox
 from happy.engines.retries import GaveUp, pause
 from happy.engines.worker.processes import ProcessExecutor
 from happy.engines.worker.scheduler import Scheduler
@@ -52,14 +51,6 @@ class DriverConfig:
     happy_path: list[str]
     on_yarn: bool
     numbered: list[str] = field(default_factory=list)
-
-
-def adopt_libraries(folders: list[str]) -> None:
-    """Put the shipped libraries before the node's own in the task's process too, and try one."""
-    path = [*map(os.path.abspath, folders), os.environ.get("PYTHONPATH")]
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, path))
-    # A compiled library is the likeliest to fail on a node that differs from the client.
-    importlib.import_module("hdfs_native")
 
 
 def main(bundle: str) -> NoReturn:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -9,11 +10,11 @@ from happy.engines.choice import EngineOptions
 from happy.engines.cores import usable_cores
 from happy.engines.hadoop import capacity, properties, reports, tasklist
 from happy.engines.hadoop.bundle import BUNDLE, Bundler
-from happy.engines.hadoop.mailbox import Mailbox
-from happy.engines.hadoop.submission import Submission, abandoned
-from happy.engines.hadoop.watchdog import Watchdog
+from happy.engines.hadoop.submission import Submission, abandoned, stop_abandoned
 from happy.engines.hadoop.watcher import DriverWatcher, Watcher
 from happy.engines.hadoop.workspace import Workspace
+from happy.engines.mailbox import Mailbox
+from happy.engines.watchdog import Watchdog
 from happy.errors import JobError
 from happy.hadoop.installation import Installation
 from happy.log import log
@@ -70,7 +71,9 @@ class HadoopEngine(Engine):
     def start(self, run_context: RunContext, capture: Capture) -> None:
         self._run_context = replace(run_context, reaches_client_disk=not self.workspace.on_yarn)
         self.workspace.create()
-        self._watchdog = Watchdog(self.workspace)
+        self._watchdog = Watchdog(
+            self.workspace.local, partial(_stop_abandoned, self.workspace), self.workspace.delete
+        )
 
     def remove_if_abandoned(self, location: Location) -> None:
         assert self._watchdog
@@ -120,6 +123,7 @@ class HadoopEngine(Engine):
             settings["fs.defaultFS"] = "file:///"
         mailbox = Mailbox(remote / "mailbox")
         mailbox.open()
+        mailbox.counter_names.mkdir()
         listed = tasklist.write(stage.tasks, remote, self._uses_locality)
         stage = replace(stage, settings=replace(stage.settings, step=step), tasks=listed.tasks)
         options = self._bundler.ship(
@@ -155,6 +159,11 @@ class HadoopEngine(Engine):
         finally:
             if submission.on_yarn and not submission.succeeded:
                 self.workspace.forget_job(submission.job_id)
+
+
+def _stop_abandoned(workspace: Workspace) -> None:
+    for job_id in stop_abandoned(Installation.find(), workspace.local, workspace.on_yarn):
+        workspace.forget_job(job_id)
 
 
 def _streaming_options(stage: Stage, remote: Location) -> list[str]:

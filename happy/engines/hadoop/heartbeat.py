@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from happy.engines.hadoop.mailbox import Mailbox, ProgressUpdate
+from happy.engines.mailbox import Mailbox, ProgressUpdate
 from happy.runtime.client.history import FailedAttempt
 from happy.runtime.plan.report import Report
 

@@ -7,9 +7,10 @@ from abc import ABC, abstractmethod
 from happy.engines.hadoop import diagnosis
 from happy.engines.hadoop.diagnosis import NodeNeeds
 from happy.engines.hadoop.driver import PRINTED_PREFIX
-from happy.engines.hadoop.mailbox import FailureNote, Mailbox
 from happy.engines.hadoop.submission import Submission
+from happy.engines.mailbox import FailureNote, Mailbox
 from happy.engines.retries import GaveUp, Retries
+from happy.engines.shipping.advice import with_module_advice
 from happy.errors import HappyError, JobError
 from happy.log import log
 from happy.runtime.client.history import FailedAttempt
@@ -135,7 +136,7 @@ class DriverWatcher(Watcher):
 
     def _error(self, attempt: str, failure: Failure, attempts: int) -> JobError:
         if self._submission.on_yarn:
-            failure = diagnosis.with_module_advice(failure)
+            failure = with_module_advice(failure)
         error = failure.as_error(self._step.name, self._task_of(attempt), attempts)
         if self._submission.on_yarn and attempt not in self._notes:
             error.add_note(f"Its logs: yarn logs -applicationId {self._submission.application_id}")

@@ -40,6 +40,6 @@ def copy_includes(includes: list["Location"], folder: "Location") -> None:
     """Make read-only copies of `includepaths`, so that no task can harm the user's own files."""
     for include in includes:
         include.copy(folder / include.name)
-    for parent, _, names in os.walk(folder.path):
+    for parent, _, names in os.walk(folder.path) if folder.is_local else ():
         for name in names:
             os.chmod(os.path.join(parent, name), 0o500)

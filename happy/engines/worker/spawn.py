@@ -53,9 +53,9 @@ class LauncherProcess:
 
 
 @contextmanager
-def head_start(workers: object) -> Iterator[LauncherProcess | None]:
+def head_start(workers: object, engine: str | None) -> Iterator[LauncherProcess | None]:
     """A launcher, if the run looks like needing one. Its imports then overlap with the client's."""
-    if workers == 0 or os.environ.get("HADOOP_HOME"):
+    if workers == 0 or engine not in (None, "local") or os.environ.get("HADOOP_HOME"):
         yield None
         return
     spawned = LauncherProcess()

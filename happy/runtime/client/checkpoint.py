@@ -103,7 +103,7 @@ class Checkpoint:
         read = list(dict.fromkeys(path for report in reports for path in report.paths_read))
         (folder / "done").delete()
         receipts.write(folder / "done", step._replace(reports=reports), files + published, read)
-        each_in_threads(Location.delete, [run.file for each in step.reports for run in each.runs])
+        each_in_threads(Location.delete, run_files(step.reports))
 
     def note_outputs(self, outputs: Iterable[Location]) -> None:
         for output in outputs:
@@ -153,6 +153,11 @@ class Checkpoint:
         return file_error(number, self.folder, f"The checkpointpath {self.folder} {problem}")
 
 
+def run_files(reports: list[Report]) -> list[Location]:
+    """The files that hold the reports' sorted runs, each once."""
+    return list({run.file for report in reports for run in report.runs})
+
+
 def resume(stage: Stage) -> tuple[Stage, list[Report]]:
     """The stage's tasks that are left to do, and the reports of those that are done."""
     folder = stage.settings.receipts
@@ -160,14 +165,15 @@ def resume(stage: Stage) -> tuple[Stage, list[Report]]:
     if (
         folder is None
         or stage.reducers
-        or any(t.phase not in ("map", "reduce") for t in stage.tasks)
+        or any(t.phase not in ("map", "regroup", "reduce") for t in stage.tasks)
     ):
         return stage, []
-    common = fingerprint.of_data((stage.settings.step, stage.settings.shares_runs))
+    settings = stage.settings
+    common = fingerprint.of_data((settings.step, settings.shares_runs, settings.packs_runs))
 
     def with_receipt(task: TaskSpec) -> TaskSpec:
         splits = [(s.file.path, s.file.input_name, s.start, s.end) for s in task.splits]
-        key = fingerprint.of_data((common, splits, task.segments))
+        key = fingerprint.of_data((common, splits, task.segments, task.share))
         return replace(task, receipt=folder / f"{task.phase}-{task.index}-{key}")
 
     tasks = list(map(with_receipt, stage.tasks))

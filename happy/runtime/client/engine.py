@@ -20,6 +20,9 @@ class Engine(ABC):
     # With no shuffle of its own, maps leave their sorted runs in `scratch`, and the reducers are a
     # second stage. With one, a stage has both, and the engine carries the runs between them.
     has_own_shuffle = False
+    # If this is set, the engine packs each map's runs into one file, and fetches each reducer's
+    # share (shuffle/packed.py). With more pieces than this, a stage between them regroups those.
+    most_pieces: int | None = None
     runs_in_client = False
 
     @abstractmethod
@@ -40,6 +43,10 @@ class Engine(ABC):
     def can_reach(self, location: Location) -> bool:
         """Whether tasks can use the location themselves. If not, the client copies for them."""
         return True
+
+    def out_of_reach(self, files: list[Location]) -> set[Location]:
+        """Those of the files that tasks can't read themselves."""
+        return {file for file in files if not self.can_reach(file)}
 
     def remove_if_abandoned(self, location: Location) -> None:  # noqa: B027
         """Arrange, if that is possible, for this to be deleted should the client be killed."""

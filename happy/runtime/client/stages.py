@@ -1,6 +1,7 @@
 """Turns a step into stages, and has an engine run them."""
 
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import groupby
 
@@ -12,9 +13,11 @@ from happy.runtime.client.progress import Progress
 from happy.runtime.plan.items import ItemsFile
 from happy.runtime.plan.report import Report
 from happy.runtime.plan.specs import Stage, StageSettings, Step, TaskSpec
-from happy.shuffle.layout import segments_of
-from happy.shuffle.ranges import segments_by_range
+from happy.shuffle import packed
+from happy.shuffle.layout import Run, segments_of
+from happy.shuffle.ranges import range_bounds, segments_by_range
 from happy.storage import Location
+from happy.util.threads import each_in_threads
 
 # Items may differ greatly in their cost. So where tasks start quickly, each slot gets several.
 _WAVES_OF_ITEMS = 4
@@ -50,16 +53,26 @@ class Planner:
     def map_and_reduce(
         self, settings: StageSettings, maps: list[TaskSpec], progress: Progress
     ) -> list[Report]:
-        """The reports of the maps, and then those of the reducers."""
+        """The reports of the maps, of any regrouping, and of the reducers."""
         if not settings.shares_runs:
             stage = Stage(settings, maps, settings.step.reduce_tasks or 0)
             return run_stage(self.engine, stage, progress)
-        reports = run_stage(self.engine, Stage(settings, maps), progress)
-        reduces = reduce_tasks(settings.step, reports)
-        reports += run_stage(self.engine, Stage(settings, reduces), progress)
+        engine, step = self.engine, settings.step
+        settings = replace(settings, packs_runs=engine.most_pieces is not None)
+
+        def run(tasks: list[TaskSpec]) -> list[Report]:
+            return run_stage(engine, Stage(settings, tasks), progress)
+
+        reports = run(maps)
+        if engine.most_pieces is None:
+            reduces = reduce_tasks(step, reports)
+        else:
+            reduces, regrouped = _packed_reduce_tasks(step, reports, engine.most_pieces, run)
+            reports += regrouped
+        reports += run(reduces)
         # A checkpoint needs them until the step has been published.
-        for run in (run for report in reports for run in report.runs if not settings.receipts):
-            run.file.delete()
+        if not settings.receipts:
+            each_in_threads(lambda file: file.delete("file"), checkpoint.run_files(reports))
         return reports
 
 
@@ -69,12 +82,35 @@ def _items_apart(file: InputFile) -> Location | None:
 
 def reduce_tasks(step: Step, maps: list[Report]) -> list[TaskSpec]:
     """The tasks that read the maps' sorted runs where they lie."""
-    runs, count = [run for report in maps for run in report.runs], step.reduce_tasks or 0
+    runs, count = _runs_of(maps), step.reduce_tasks or 0
     if step.total_order and count:
         shares = segments_by_range(runs, count)
     else:
         shares = [segments_of(runs, partition) for partition in range(count)]
     return [TaskSpec("reduce", index, segments=segments) for index, segments in enumerate(shares)]
+
+
+def _packed_reduce_tasks(
+    step: Step, maps: list[Report], most_pieces: int, run: Callable[[list[TaskSpec]], list[Report]]
+) -> tuple[list[TaskSpec], list[Report]]:
+    """The tasks that fetch from the maps' packed files, and the reports of any regrouping."""
+    runs, count = _runs_of(maps), step.reduce_tasks or 0
+    plan = packed.Plan(count, range_bounds(runs, count) if step.total_order else None)
+    regrouped = []
+    if len(runs) * count > most_pieces:
+        regrouped = run(_fetching("regroup", plan.for_regrouping(runs)))
+        shares = plan.after_regrouping(_runs_of(regrouped))
+    else:
+        shares = plan.for_reducers(runs)
+    return _fetching("reduce", shares), regrouped
+
+
+def _runs_of(reports: list[Report]) -> list[Run]:
+    return [run for report in reports for run in report.runs]
+
+
+def _fetching(phase: str, shares: Iterable[packed.Share]) -> list[TaskSpec]:
+    return [TaskSpec(phase, index, share=share) for index, share in enumerate(shares)]
 
 
 def run_stage(engine: Engine, stage: Stage, progress: Progress) -> list[Report]:

@@ -33,8 +33,9 @@ class PackedFile(InputFile):
 
 def within_reach(shares: list[list[Split]], engine: Engine, scratch: Location) -> list[list[Split]]:
     """The same splits, with each file that tasks can't reach replaced by a copy in `scratch`."""
-    files = (split.file for share in shares for split in share)
-    distant = {file.location: file for file in files if not engine.can_reach(file.location)}
+    files = {split.file.location: split.file for share in shares for split in share}
+    unreached = engine.out_of_reach(list(files))
+    distant = {location: file for location, file in files.items() if location in unreached}
     if not distant:
         return shares
     total = sum(file.size for file in distant.values())

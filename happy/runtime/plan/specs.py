@@ -12,6 +12,7 @@ from happy.formats.writing import WriteSettings
 from happy.runtime.plan.files import Partition, StagedFile
 from happy.runtime.plan.items import ItemList
 from happy.shuffle.layout import Ordering, Segment
+from happy.shuffle.packed import Share
 from happy.state.snapshot import Snapshot
 from happy.storage import Location, Resolver
 from happy.storage.names import REJECTED
@@ -84,6 +85,8 @@ class RunContext:
     hadoop_settings: dict[str, str]
     argv: list[str]
     reaches_client_disk: bool = True
+    # Without that, the folders of the client's disk that tasks have at the same paths.
+    shared_folders: list[Location] = field(default_factory=list)
     profile: bool = False
     optimize: bool = False
     # Those of Happy's own modules that tasks are likely to import.
@@ -92,7 +95,10 @@ class RunContext:
 
 @dataclass(frozen=True)
 class TaskSpec:
-    """One task. Maps and checks read `splits`, reduces `segments`, and rewrites `files`."""
+    """One task. Maps and checks read `splits`, reduces `segments`, and rewrites `files`.
+
+    In a packed shuffle, a reduce or regroup task has a `share` to fetch in the place of segments.
+    """
 
     phase: str
     index: int
@@ -100,6 +106,7 @@ class TaskSpec:
     segments: list[Segment] = field(default_factory=list)
     files: list[StagedFile] = field(default_factory=list)
     receipt: Location | None = None  # where to note in a checkpoint that it is done
+    share: Share | None = None
 
     def __str__(self) -> str:
         return f"{self.phase} task {self.index}"
@@ -111,7 +118,8 @@ class StageSettings:
 
     `step` has its numbers of tasks filled in. Both folders are private, and every task can reach
     them. `staging` is on the output's file system if tasks can write there, so that publishing is a
-    rename. With `shares_runs`, maps leave their sorted runs in `scratch` for a later stage.
+    rename. With `shares_runs`, maps leave their sorted runs in `scratch` for a later stage,
+    and with `packs_runs` as well, in one file each.
     """
 
     step: Step
@@ -119,6 +127,7 @@ class StageSettings:
     scratch: Location
     shares_runs: bool = False
     receipts: Location | None = None  # the step's folder in a checkpoint, which then holds both
+    packs_runs: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from happy.storage import closing
 from happy.storage.filesystem import Entry, Kind, is_internal
 from happy.storage.objectstore.files import Writer
 from happy.storage.objectstore.generic import Fsspec, each_request
@@ -40,6 +41,11 @@ class S3(Fsspec):
 
     def create(self, path: str) -> Writer:
         return Writer(self._open_new(path), self._call, background_key=(self._root, path))
+
+    def read_range(self, path: str, start: int, end: int) -> bytes:
+        closing.wait(self._root, path)
+        data: bytes = self._call(self._fs.cat_file, self._prefix + path, start=start, end=end)
+        return data
 
     def delete(self, path: str, kind: Kind | None = None) -> None:
         if kind != "file" and is_internal(path):

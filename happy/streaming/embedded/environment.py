@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from string import Template
 
 from happy.formats.reading import Split
@@ -15,7 +16,7 @@ from happy.runtime.plan.files import StagedFile
 from happy.runtime.task.attempt import Attempt
 from happy.storage import Location
 from happy.streaming.embedded.planner import SHIPPED_FOLDER, hadoop_range
-from happy.streaming.scripts import import_root
+from happy.streaming.scripts import Shipped, import_root, place
 from happy.streaming.spec import Spec
 from happy.util import context
 
@@ -73,7 +74,7 @@ def _split_variables(split: Split) -> dict[str, str]:
 def task_directory(spec: Spec, attempt: Attempt) -> Iterator[None]:
     """Link the job's files into the current directory, and afterwards stage any side files."""
     for each in spec.files:
-        os.symlink((attempt.scratch.parent / SHIPPED_FOLDER / each.name).path, each.name)
+        os.symlink(_on_this_machine(each, attempt).path, each.name)
     folder = _side_folder(attempt)
     folder.mkdir()
     yield
@@ -88,6 +89,19 @@ def task_directory(spec: Spec, attempt: Attempt) -> Iterator[None]:
             Location(path).copy(staged)
             name = os.path.relpath(path, folder.path)
             attempt.publish_if_winner(StagedFile(staged, name, size=os.path.getsize(path)))
+
+
+def _on_this_machine(shipped: Shipped, attempt: Attempt) -> Location:
+    """Where the file is. One in a remote scratch is fetched once for a slot's attempts."""
+    source = attempt.scratch.parent / SHIPPED_FOLDER / shipped.name
+    if source.is_local:
+        return source
+    kept = attempt.work.parent / f"{SHIPPED_FOLDER}-{attempt.step.number}" / shipped.name
+    if not kept.exists():
+        place(replace(shipped, source=source), draft := attempt.work / SHIPPED_FOLDER)
+        kept.parent.mkdir()
+        (draft / shipped.name).rename(kept)
+    return kept
 
 
 def _side_folder(attempt: Attempt) -> Location:

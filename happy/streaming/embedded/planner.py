@@ -75,7 +75,10 @@ class EmbeddedPlanner(Planner):
         self, settings: StageSettings, maps: list[TaskSpec], progress: Progress
     ) -> list[Report]:
         for shipped in self._spec.files:
-            scripts.place(shipped, settings.scratch / SHIPPED_FOLDER)
+            if settings.scratch.is_local:
+                scripts.place(shipped, settings.scratch / SHIPPED_FOLDER)
+            else:  # Each node will place it on its own disk.
+                shipped.source.copy(settings.scratch / SHIPPED_FOLDER / shipped.name)
         settings = replace(settings, step=replace(settings.step, includes=[]))
         return super().map_and_reduce(settings, maps, progress)
 

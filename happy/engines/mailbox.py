@@ -1,11 +1,14 @@
-"""How tasks tell the client of their progress and failures, of which Hadoop says nothing useful.
+"""How tasks tell the client of their progress and failures, and of what they print.
 
 Notes are files in one folder of the run's scratch. Progress is all in a file's name, because an
 empty file costs HDFS next to nothing.
 """
 
+import errno
 import pickle
+import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -39,16 +42,26 @@ class Mailbox:
         self._seen: set[str] = set()
 
     def open(self) -> None:
-        self.counter_names.mkdir()
+        self._folder.mkdir()
+        self._write(self._folder / "open", b"")
 
     def close(self) -> None:
         """Keep further attempts from running the user's code while the job is being stopped."""
         with suppress(OSError):
-            self._write(self._folder / "final", b"")
+            (self._folder / "open").delete("file")
 
     def is_closed(self) -> bool:
-        """Whether the job is over, or about to be."""
-        return not self._folder.exists() or (self._folder / "final").exists()
+        """Whether the stage is over, or about to be."""
+        mark = self._folder / "open"
+        if not mark.is_local:
+            return not mark.exists()
+        try:
+            mark.head(0)  # NFS may answer a `stat` from its cache for a minute, but not an `open`.
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ESTALE):
+                raise
+            return True
+        return False
 
     def post_progress(self, attempt: str, update: ProgressUpdate) -> None:
         phase, index, done, status, records = update
@@ -63,16 +76,22 @@ class Mailbox:
                 self._my_progress.rename(note)
             self._my_progress = note
 
+    def post_printed(self, attempt: str, text: str) -> None:
+        name = f"printed {time.time_ns():020} {attempt}"
+        self._post(name, text.encode(errors="backslashreplace"))
+
     def post_failure(self, attempt: str, failed: FailureNote) -> None:
-        # The note is written under another name first, so that the client never reads half of it.
-        draft = self._folder / f"draft {attempt}"
-        self._write(draft, pickle.dumps(failed))
-        draft.rename(self._folder / f"failure {attempt}")
+        self._post(f"failure {attempt}", pickle.dumps(failed))
         if failed.is_final:
             self.close()
 
-    def read(self) -> tuple[list[ProgressUpdate], dict[str, FailureNote]]:
-        """The progress, and the failures by attempt, since the last call that succeeded."""
+    def read(
+        self, show: Callable[[str], None] = lambda _: None
+    ) -> tuple[list[ProgressUpdate], dict[str, FailureNote]]:
+        """The progress, and the failures by attempt, since the last call that succeeded.
+
+        What tasks have printed is given to `show`, and then deleted.
+        """
         progress, failures = [], {}
         names = set(self._folder.list())
         for name in sorted(names - self._seen):
@@ -82,8 +101,19 @@ class Mailbox:
                     progress.append((phase, int(index), int(percent) / 100, status, int(records)))
                 case "failure", attempt:
                     failures[attempt] = pickle.loads((self._folder / name).read_bytes())
+                case "printed", *_:
+                    show((self._folder / name).read_bytes().decode(errors="replace"))
+                    self._seen.add(name)
+                    (self._folder / name).delete("file")
         self._seen = names
         return progress, failures
+
+    def _post(self, name: str, content: bytes) -> None:
+        """Write a note so that the client never reads half of it."""
+        if self._folder.filesystem.is_object_store:  # where a file appears only when it is whole
+            return self._write(self._folder / name, content)
+        self._write(draft := self._folder / f"draft {name}", content)
+        draft.rename(self._folder / name)
 
     @staticmethod
     def _write(note: Location, content: bytes) -> None:
