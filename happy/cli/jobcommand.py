@@ -103,7 +103,7 @@ def _run(job: HappyJob, given: arguments.Arguments, spool: _Spool) -> Results:
     assign(job, "outputpath", _output(job, path, "outputformat" in given.parameters))
     with _stdout_to_stderr() if is_printed else ExitStack():
         # A job's own `run` need not take an engine.
-        results = job.run(given.engine) if given.engine else job.run()
+        results = job.run(**given.for_run)
     if is_printed:
         from happy.cli import cat
 

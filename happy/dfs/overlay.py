@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from happy.errors import ParameterError, file_error
 from happy.formats.reading import InputFile
 from happy.runtime.plan.files import NewFolder, StagedFile
+from happy.runtime.plan.specs import RunContext
 from happy.storage import Entry, Location
 from happy.storage.filesystem import FileSystem
 
@@ -16,11 +17,13 @@ from happy.storage.filesystem import FileSystem
 class Overlay:
     """The files and folders that a task has written, by the places where they are to appear."""
 
-    def __init__(self, inputs: dict[str, InputFile], reaches_client_disk: bool) -> None:
+    def __init__(self, inputs: dict[str, InputFile], run_context: RunContext) -> None:
         self.files: dict[Location, StagedFile] = {}
         # The inputs that the client has uploaded for the task, by their original paths.
         self.copies = {path: file for path, file in inputs.items() if str(file.location) != path}
-        self._reaches_client_disk = reaches_client_disk
+        self._reaches_client_disk = run_context.reaches_client_disk
+        # What a task on a cluster has of the client's disk, at the same paths.
+        self.shared = {*run_context.shared_folders, *(file.location for file in inputs.values())}
         self._children: defaultdict[Location, set[str]] = defaultdict(set)
 
     def view(self, location: Location) -> Location:
@@ -61,7 +64,8 @@ class Overlay:
     def can_reach(self, location: Location) -> bool:
         """Whether the task can use the location's real file system."""
         if location.is_local:
-            return self._reaches_client_disk
+            path = Location(location.path)
+            return self._reaches_client_disk or not self.shared.isdisjoint([path, *path.parents])
         try:
             return location.filesystem is not None
         except ParameterError:
@@ -90,7 +94,8 @@ class _View(FileSystem):
     def __init__(self, overlay: Overlay, root: Location) -> None:
         self._overlay = overlay
         self._root = root
-        self._real = root.filesystem if overlay.can_reach(root) else None
+        is_partly_shared = root.is_local and any(each.is_local for each in overlay.shared)
+        self._real = root.filesystem if is_partly_shared or overlay.can_reach(root) else None
         self.is_object_store = bool(self._real and self._real.is_object_store)
         self.renames_folders = bool(self._real and self._real.renames_folders)
 

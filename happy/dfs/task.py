@@ -48,7 +48,7 @@ class TaskAccess(FileAccess):
         self.cleared: set[Location] = set()
         files = (split.file for split in attempt.task.splits if split.file.settings != HANDOVER)
         self._inputs = {file.path: file for file in files}
-        self._overlay = Overlay(self._inputs, attempt.run_context.reaches_client_disk)
+        self._overlay = Overlay(self._inputs, attempt.run_context)
         self._paths_read: dict[Location, None] = {}
         self._open_files: dict[Location, _OpenFile] = {}  # by target
         # A path with no storage options borrows those of an input or output in the same bucket.

@@ -8,13 +8,15 @@ _Result = TypeVar("_Result")
 _THREADS = 8
 
 
-def each_in_threads(action: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+def each_in_threads(
+    action: Callable[[_Item], _Result], items: Sequence[_Item], threads: int = _THREADS
+) -> list[_Result]:
     """The results in order. After an error or an interrupt, no further call is started."""
     if len(items) <= 2:
         return list(map(action, items))
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(_THREADS)
+    pool = ThreadPoolExecutor(threads)
     try:
         return list(pool.map(action, items))
     finally:
