@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 # Happy runs without these, so they need not declare a lowest version.
-DEVELOPERS_EXTRAS = ["bench", "test"]
+DEVELOPERS_EXTRAS = ["bench", "clusters", "test"]
 
 
 def pins(project_file: Path) -> list[str]:

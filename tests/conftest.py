@@ -7,10 +7,15 @@ from hypothesis import HealthCheck, settings
 
 from happy.storage import Location, Resolver
 from tests.cluster import machines
+from tests.cluster.engines import KIND_VARIABLE, KINDS
 from tests.engines.hadoop.client import Client
 from tests.site import Site
 
-pytest_plugins = ["tests.cluster.fixtures", "tests.production.selection"]
+pytest_plugins = [
+    "tests.cluster.fixtures",
+    "tests.cluster.engines.fixtures",
+    "tests.production.selection",
+]
 
 settings.register_profile(
     "seeded",
@@ -25,6 +30,10 @@ settings.load_profile("seeded")
 for variable in list(os.environ):
     if variable.startswith("HADOOP_") or variable in ("HAPPY_ENGINE", "HAPPY_PATH", "HAPPY_PYTHON"):
         del os.environ[variable]
+
+SITES = ["local", pytest.param("hadoop", marks=pytest.mark.hadoop)]
+if kind := os.environ.get(KIND_VARIABLE):
+    SITES = [kind]
 
 
 @pytest.fixture
@@ -86,9 +95,11 @@ def yarn(request, cluster, use_hadoop, bare_python, monkeypatch):
     return use_hadoop(cluster)
 
 
-@pytest.fixture(params=["local", pytest.param("hadoop", marks=pytest.mark.hadoop)])
+@pytest.fixture(params=SITES)
 def site(request, use_hadoop):
     """Each engine in turn. Hadoop here is its LocalJobRunner, with real HDFS."""
     if request.param == "local":
         return request.getfixturevalue("local")
+    if request.param in KINDS:
+        return request.getfixturevalue("remote")
     return use_hadoop(request.getfixturevalue("cluster"), "local")

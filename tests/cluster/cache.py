@@ -102,29 +102,44 @@ def program(name: str) -> Path:
     return conda_environment(name, PACKAGES.get(name, name)) / "bin" / name
 
 
-def debian_program(name: str, package: str) -> Path:
-    """A program that conda-forge lacks, unpacked from Debian's package with no privileges."""
+def debian_packages(*packages: str) -> Path:
+    """The root folder of Debian's `packages` and what they need, unpacked with no privileges."""
 
     def build(folder: Path) -> None:
         if not shutil.which("apt-get"):
-            raise Unavailable(f"{name} is not installed. It is in the package {package}")
+            raise Unavailable(f"There is no apt-get to fetch Debian's {packages[0]} with")
         for part in ["lists/partial", "archives/partial"]:
             (folder / part).mkdir(parents=True)
         apt = ["apt-get", "-qq", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}"]
         apt += ["-oDir::Cache::Archives=archives", "-oDebug::NoLocking=true"]
-        fetch(package, [*apt, "update"])
-        only_this = ["--download-only", "--reinstall", "--no-install-recommends", package]
-        fetch(package, [*apt, "install", *only_this])
+        fetch(packages[0], [*apt, "update"])
+        only_these = ["--download-only", "--reinstall", "--no-install-recommends", *packages]
+        fetch(packages[0], [*apt, "install", *only_these])
         for archive in folder.glob("archives/*.deb"):
-            fetch(package, ["dpkg-deb", "--extract", str(archive), f"{folder}/root"])
+            fetch(packages[0], ["dpkg-deb", "--extract", str(archive), f"{folder}/root"])
         shutil.rmtree(folder / "lists")
-        [real] = {path for path in folder.glob(f"root/**/*bin/{name}") if not path.is_symlink()}
-        libraries = shlex.quote(":".join(map(str, folder.glob("root/**/lib/*-linux-*"))))
+
+    return cached(f"debian-{packages[0]}", build) / "root"
+
+
+def library_path(root: Path) -> str:
+    """The LD_LIBRARY_PATH for the programs of `debian_packages`."""
+    return ":".join(map(str, root.glob("**/lib/*-linux-*")))
+
+
+def debian_program(name: str, package: str) -> Path:
+    """A program that conda-forge lacks, from Debian's package."""
+
+    def build(folder: Path) -> None:
+        root = debian_packages(package)
+        [real] = {path for path in root.glob(f"**/*bin/{name}") if not path.is_symlink()}
+        libraries = shlex.quote(library_path(root))
         launch = f'LD_LIBRARY_PATH={libraries} exec {shlex.quote(str(real))} "$@"'
+        folder.mkdir()
         (folder / name).write_text(f"#!/bin/sh\n{launch}\n")
         (folder / name).chmod(0o755)
 
-    return cached(f"debian-{package}", build) / name
+    return cached(f"launcher-{name}", build) / name
 
 
 def java_home(version: int = 17) -> Path:
