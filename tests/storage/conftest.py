@@ -3,6 +3,8 @@ import os
 import pytest
 
 from tests.cluster import Unavailable
+from tests.cluster.engines.fixtures import KIND
+from tests.cluster.machines.enclosure_init import CLIENT_ADDRESS
 from tests.storage import s3server
 from tests.storage.bucket import Bucket
 
@@ -18,7 +20,7 @@ def users():
         patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
         patch.setenv("no_proxy", "127.0.0.1")
         try:
-            with s3server.running() as started:
+            with s3server.running(CLIENT_ADDRESS if KIND else "127.0.0.1") as started:
                 yield started
         except Unavailable as reason:
             if os.environ.get("CI"):

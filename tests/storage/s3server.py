@@ -22,11 +22,11 @@ def client(options):
 
 
 @contextmanager
-def running():
+def running(host="127.0.0.1"):
     """Gives the storage options of a user who may do anything, and of one who may only read."""
     weed = shutil.which("weed") or conda_environment("SeaweedFS", "seaweedfs") / "bin/weed"
     ports = free_ports([f"{name}.port{kind}" for name in _SERVICES for kind in ("", ".grpc")])
-    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    endpoint = f"http://{host}:{ports['s3.port']}"
     users = {"owner": ["Admin", "Read", "Write", "List"], "reader": ["Read", "List"]}
     options = {
         name: {"key": f"{name}-key", "secret": secrets.token_hex(16), "endpoint_url": endpoint}
@@ -44,8 +44,8 @@ def running():
         Path(folder, "users.json").write_text(json.dumps({"identities": identities}))
         settings = ports | {
             "dir": folder,
-            "ip": "127.0.0.1",
-            "ip.bind": "127.0.0.1",
+            "ip": host,
+            "ip.bind": host,
             "master.telemetry": "false",
             "master.peers": "none",
             "master.volumeSizeLimitMB": 256,
