@@ -1,10 +1,10 @@
 #!/bin/sh
 # Sets up what the tests need, then runs the linters and the tests.
-#   bin/test.sh                 on both engines, with a real Hadoop that it starts and stops
+#   bin/test.sh                 with a real Hadoop, Dask and Spark, which it starts and stops
 #   bin/test.sh --quick         on the embedded engine alone
 #   bin/test.sh --lowest        the same, with the lowest declared version of each dependency
-#   bin/test.sh --production    the slow Hadoop set-ups: HA, Kerberos and the rest, on several
-#                               machines, with Hadoop 3.4.2 and 2.10.2 or HAPPY_TEST_HADOOP's
+#   bin/test.sh --production    the slow tests, on several machines: Hadoop 3.4.2 and 2.10.2, then
+#                               Dask, Spark, Ray and Slurm; or only HAPPY_TEST_HADOOP's Hadoop
 #   bin/test.sh --soak          random jobs under random kills; --help lists its options
 # Other arguments go to pytest.
 set -eu
@@ -25,12 +25,34 @@ lint() {
   lint-imports
 }
 
-case ${1:-} in
-  --soak) shift; exec python -m tests.soak "$@" ;;
-  --production) shift; lint; exec python -m tests.production "$@" ;;
-  --lowest) shift; lint-imports; selection="not hadoop" ;;  # The other linters declare no bounds.
-  --quick) shift; lint; selection="not hadoop" ;;
-  *) lint; selection="not production" ;;
-esac
+in_parallel() {
+  pytest --numprocesses auto --maxprocesses 4 "$@"
+}
 
-pytest -m "$selection" --numprocesses auto --maxprocesses 4 "$@"
+case ${1:-} in
+  --soak)
+    shift
+    if [ "${1:-}" = --engine ]; then
+      kind=${2:?name dask, spark, spark-connect, ray or slurm}
+      shift 2
+      exec bin/cluster.sh "$kind" -- python -m tests.soak "$@"
+    fi
+    exec python -m tests.soak "$@"
+    ;;
+  --production)
+    shift
+    ensure_environment clusters,ray
+    lint
+    exec python -m tests.production "$@"
+    ;;
+  # The other linters declare no bounds.
+  --lowest) shift; lint-imports; in_parallel -m "not hadoop" "$@" ;;
+  --quick) shift; lint; in_parallel -m "not hadoop" "$@" ;;
+  *)
+    ensure_environment clusters
+    lint
+    status=0
+    in_parallel -m "not production" "$@" || status=$?
+    exec python -m tests.cluster.engines.suite $status "$@"
+    ;;
+esac

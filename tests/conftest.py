@@ -65,6 +65,12 @@ def bare_python(new_shared_folder):
 
 
 @pytest.fixture
+def tally(new_shared_folder):
+    """An empty folder in which tasks leave notes for the test, from whichever machine."""
+    return new_shared_folder()
+
+
+@pytest.fixture
 def new_client(tmp_path, request):
     def make(cluster):
         client = Client(tmp_path / f"client-{secrets.token_hex(2)}", cluster)

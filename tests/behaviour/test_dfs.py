@@ -108,8 +108,8 @@ def test_a_failed_job_changes_nothing(site):
     assert (site.names(), site.read("old")) == (["in.txt", "old"], b"old")
 
 
-def test_only_the_winning_attempt_counts(site, tmp_path_factory):
-    at, attempts = site.path, str(tmp_path_factory.mktemp("attempts"))
+def test_only_the_winning_attempt_counts(site, tally):
+    at, attempts = site.path, str(tally)
 
     def action(line, task):
         number = len(os.listdir(attempts))

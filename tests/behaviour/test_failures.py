@@ -18,9 +18,7 @@ def failure(site, kind, text="first\nsecond\n", **parameters):
     return caught.value
 
 
-def test_an_error_in_map_shows_the_users_traceback_and_the_record(site, tmp_path_factory):
-    tally = tmp_path_factory.mktemp("tally")
-
+def test_an_error_in_map_shows_the_users_traceback_and_the_record(site, tally):
     class Broken(WordCount):
         def parse(self, line):
             return {"first": 1}[line]
@@ -168,10 +166,7 @@ def test_further_mistakes_with_and_without_workers(local, kind, shown, workers):
     assert shown in str(failure(local, kind, workers=workers))
 
 
-def test_a_death_or_an_os_error_is_retried_and_counts_once(site, tmp_path):
-    tally = tmp_path / "tally"
-    tally.mkdir()
-
+def test_a_death_or_an_os_error_is_retried_and_counts_once(site, tally):
     class Flaky(WordCount):
         def mapclose(self, task):
             task.count("maps")
@@ -190,9 +185,7 @@ def test_a_death_or_an_os_error_is_retried_and_counts_once(site, tmp_path):
     assert site.lines() == ["a\t2", "b\t1"]
 
 
-def test_a_task_that_always_dies_is_tried_only_so_often(site, tmp_path_factory):
-    tally = tmp_path_factory.mktemp("tally")
-
+def test_a_task_that_always_dies_is_tried_only_so_often(site, tally):
     class Dying(WordCount):
         def reduce(self, key, values, task):
             calls_so_far(tally, "reduce")

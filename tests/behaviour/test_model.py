@@ -35,7 +35,8 @@ def test_word_count_has_sorted_parts_and_a_summary(site, capfd):
     assert expected.items() <= results.stats.items()
     printed = capfd.readouterr()
     assert printed.out == ""
-    assert ("Hadoop" if site.engine == "hadoop" else "embedded") in printed.err.splitlines()[0]
+    engine = "embedded" if site.engine == "local" else site.engine.title()
+    assert engine in printed.err.splitlines()[0]
     assert "map 100%, reduce 100%" in printed.err
     assert "2,000 records" in printed.err
 

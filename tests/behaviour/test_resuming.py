@@ -272,21 +272,21 @@ class Flaky(happy.HappyJob):
         task.collect(key, sum(values))
 
 
-def test_on_each_engine_steps_and_tasks_are_kept(site, tmp_path):
+def test_on_each_engine_steps_and_tasks_are_kept(site, tally):
     first = site.job(Flaky, "a\nb\nbad\na\n", outputpath=None, reducetasks=1, maxbadrecords=1)
     first.jobname, first.maptasks = "first", 1
     last = Flaky(inputpaths=[first, site.write("more", "c\td\n" * 3)], outputpath=site.path("out"))
     last.jobname, last.reducetasks, last.maptasks = "last", 0, 1
     last.failing = "part-m-00000"
-    first.notes = last.notes = str(tmp_path)
+    first.notes = last.notes = str(tally)
     last.checkpointpath = site.path("kept")
-    (tmp_path / "fail").touch()
+    (tally / "fail").touch()
     with pytest.raises(happy.JobError, match="told to fail"):
         last.run()
-    (tmp_path / "fail").unlink()
-    (tmp_path / "ran").unlink()
+    (tally / "fail").unlink()
+    (tally / "ran").unlink()
     results = last.run()
-    assert (tmp_path / "ran").read_text() == "last part-m-00000\n"
+    assert (tally / "ran").read_text() == "last part-m-00000\n"
     assert results.steps[0].counters["tasks"] == 2
     assert sorted(site.lines()) == ["1\t1", "2\t1", *["d\t1"] * 3]
     assert len(site.names("out/_rejected")) == 1

@@ -15,9 +15,7 @@ from tests.behaviour.jobs import Copy, WordCount, calls_so_far
 
 
 @pytest.mark.parametrize("workers", [0, 1])
-def test_retryon_tries_its_classes_again_and_no_others(site, tmp_path_factory, workers):
-    tally = tmp_path_factory.mktemp("tally")
-
+def test_retryon_tries_its_classes_again_and_no_others(site, tally, workers):
     class Busy(Exception):
         pass
 
@@ -41,9 +39,7 @@ def test_pauses_grow_to_a_limit_and_a_death_needs_none():
     assert pause(describe(OSError(), "map"), 1) > pause(death("map", -9), 5) == 0
 
 
-def test_a_hung_attempt_is_tried_again_and_counts_once(site, tmp_path_factory):
-    tally = tmp_path_factory.mktemp("tally")
-
+def test_a_hung_attempt_is_tried_again_and_counts_once(site, tally):
     class Job(WordCount):
         def mapclose(self, task):
             task.count("maps")

@@ -111,9 +111,9 @@ class DrawsAndDies(happy.HappyJob):
             os._exit(1)
 
 
-def test_task_random_is_the_same_on_every_attempt(site, tmp_path):
+def test_task_random_is_the_same_on_every_attempt(site, tally):
     job = site.job(DrawsAndDies, reducetasks=0)
-    job.notes = tmp_path / "notes"
+    job.notes = tally / "notes"
     job.run()
     first, second = job.notes.read_text().split()
     assert first == second

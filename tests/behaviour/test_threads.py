@@ -219,12 +219,12 @@ class LeavesFiles(happy.HappyJob):
         ARCHIVE.writestr("name", "kept")
 
 
-def test_files_that_a_task_leaves_open_are_closed(site, tmp_path):
+def test_files_that_a_task_leaves_open_are_closed(site, tally):
     job = site.job(LeavesFiles)
-    job.folder = tmp_path
+    job.folder = tally
     job.run()
-    assert (tmp_path / "log").read_text() == "kept"
-    assert zipfile.ZipFile(tmp_path / "archive.zip").read("name") == b"kept"
+    assert (tally / "log").read_text() == "kept"
+    assert zipfile.ZipFile(tally / "archive.zip").read("name") == b"kept"
 
 
 CHILD_ACTIONS = {

@@ -1,6 +1,6 @@
-"""What bin/test.sh --production runs: pytest in an enclosure, once for each version of Hadoop.
+"""What bin/test.sh --production runs: pytest in an enclosure, on each Hadoop and each other engine.
 
-HAPPY_TEST_HADOOP chooses one version. The arguments go to pytest.
+HAPPY_TEST_HADOOP chooses one version of Hadoop, and nothing else. The arguments go to pytest.
 """
 
 import os
@@ -9,9 +9,8 @@ import sys
 import tempfile
 from contextlib import suppress
 
-import pytest
-
 from tests.cluster import Cluster, Unavailable, cache, connectors, distribution, pythons
+from tests.cluster.engines import KINDS, suite
 from tests.cluster.machines import enclosure
 from tests.storage import emulators
 
@@ -45,14 +44,12 @@ def main(arguments):
     is_chosen = os.environ.get(distribution.VERSION_VARIABLE)
     statuses = {}
     for version in [distribution.chosen_version()] if is_chosen else distribution.RELEASES:
-        statuses[version] = run_suite(version, arguments)
-        if statuses[version] in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.USAGE_ERROR):
-            break
-    # The arguments may choose tests that are for one version alone.
-    ran = {v: s for v, s in statuses.items() if s != pytest.ExitCode.NO_TESTS_COLLECTED}
-    for version, status in ran.items():
-        print(f"Hadoop {version}: {'FAILED' if status else 'passed'}")
-    return max((ran or statuses).values(), key=abs)
+        if not any(map(suite.is_cut_short, statuses.values())):
+            statuses[f"Hadoop {version}"] = run_suite(version, arguments)
+    for kind in [] if is_chosen else KINDS:
+        if not any(map(suite.is_cut_short, statuses.values())):
+            statuses |= suite.run([kind], "", arguments)
+    return suite.summarise(statuses)
 
 
 if __name__ == "__main__":

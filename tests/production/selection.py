@@ -1,4 +1,4 @@
-"""The pytest plugin that says which tests run on the oldest Hadoop, and which on one machine."""
+"""The pytest plugin that says which tests run on which cluster, and which only as slow tests."""
 
 from fnmatch import fnmatchcase
 from itertools import product
@@ -6,6 +6,7 @@ from itertools import product
 import pytest
 
 from tests.cluster import distribution
+from tests.cluster.engines.fixtures import KIND
 from tests.cluster.fixtures import needs_hadoop
 
 # These ordinary tests join the suite there. They lean most on Hadoop's logs, flags and commands.
@@ -22,6 +23,43 @@ SAMPLE = [
     "tests/storage/*::test_a_job_refuses_an_input_that_is_being_written*",
     "tests/streaming/*_on_yarn",
     "tests/streaming/test_jobs.py::*",
+]
+# These are slow on Hadoop, where a quicker test takes the same path. Those that take `site` stay
+# ordinary tests on the other engines.
+SLOW_ON_HADOOP = [
+    "tests/behaviour/test_batches.py::test_every_format_gives_*",
+    "tests/behaviour/test_dfs.py::test_so_does_one_on_yarn",
+    "tests/behaviour/test_failures.py::test_a_mistake_is_an_error_*-shown[1-5]?",
+    "tests/behaviour/test_folders.py::test_hive_style_folders_*",
+    "tests/behaviour/test_formats.py::test_each_format_is_written_*-[sjc]*",
+    "tests/behaviour/test_resuming.py::test_on_yarn_the_tasks_of_a_map_only_job_are_kept",
+    "tests/behaviour/test_scripts.py::test_a_job_runs_wherever_*-[gh-]*",
+    "tests/behaviour/test_secondsort.py::*-True?",
+    "tests/behaviour/test_threads.py::test_[at]*_threads*",
+    "tests/behaviour/test_totalorder.py::test_skewed_gzipped_input_*",
+    "tests/engines/hadoop/test_failures.py::test_a_hung_task_is_timed_out",
+    "tests/engines/hadoop/test_failures.py::test_a_signal_kills_the_application?15?",
+    "tests/engines/hadoop/test_failures.py::test_an_os_error_is_tried_as_often_*",
+    "tests/engines/hadoop/test_failures.py::test_silent_computing_outlasts_the_timeout",
+    "tests/engines/hadoop/test_results.py::test_total_order_*",
+    "tests/streaming/test_examples.py::test_mileage_*",
+    "tests/test_corpus_example.py::*",
+    "tests/test_daily_example.py::*",
+    "tests/test_examples.py::*",
+]
+# Of the tests that take `site`, only these are ordinary tests on Spark.
+SPARK_SAMPLE = [
+    "tests/behaviour/test_chains.py::test_a_diamond_*",
+    "tests/behaviour/test_dfs.py::test_only_the_winning_attempt_counts*",
+    "tests/behaviour/test_failures.py::test_a_death_or_an_os_error_*",
+    "tests/behaviour/test_failures.py::test_an_error_in_map_*",
+    "tests/behaviour/test_formats.py::test_one_job_reads_every_format_and_codec*",
+    "tests/behaviour/test_join.py::test_each_side_has_its_own_format*",
+    "tests/behaviour/test_model.py::test_a_task_has_a_world_of_its_own*",
+    "tests/behaviour/test_model.py::test_results_are_lists_*",
+    "tests/behaviour/test_model.py::test_word_count_*",
+    "tests/behaviour/test_totalorder.py::test_presorted_input_*",
+    "tests/streaming/test_jobs.py::test_a_combiner_runs_*",
 ]
 # These use no Hadoop, so one run of them is enough.
 WITHOUT_HADOOP = [
@@ -48,7 +86,16 @@ def pytest_collection_modifyitems(config, items):
         if _matches(item, [pattern]):
             name, reason = MARKS[pattern]
             item.add_marker(getattr(pytest.mark, name)(reason))
-    if distribution.chosen_version() == distribution.OLDEST:
+    if KIND:
+        for item in items:
+            is_left_out = KIND.startswith("spark") and not _matches(item, SPARK_SAMPLE)
+            if is_left_out and "site" in item.fixturenames:
+                item.add_marker(pytest.mark.production)
+    elif distribution.chosen_version() == distribution.NEWEST:
+        for item in items:
+            if needs_hadoop(item) and _matches(item, SLOW_ON_HADOOP):
+                item.add_marker(pytest.mark.production)
+    else:
         if config.args_source != config.ArgsSource.ARGS:
             _refuse_stale_patterns(items)
         items[:] = [item for item in items if not _matches(item, WITHOUT_HADOOP)]
@@ -67,6 +114,6 @@ def _matches(item, patterns):
 
 def _refuse_stale_patterns(items):
     """A test that has been renamed would otherwise leave the sample unnoticed."""
-    for pattern in [*SAMPLE, *WITHOUT_HADOOP, *MARKS]:
+    for pattern in [*SAMPLE, *SLOW_ON_HADOOP, *SPARK_SAMPLE, *WITHOUT_HADOOP, *MARKS]:
         if not any(_matches(item, [pattern]) for item in items):
             raise pytest.UsageError(f"{pattern}, in {__file__}, matches no test")

@@ -11,7 +11,8 @@ from contextlib import ExitStack, contextmanager
 
 import happy
 from happy.storage import Location, Resolver
-from tests.cluster import Cluster, processes
+from tests.cluster import Cluster, machines, processes
+from tests.cluster.engines import KIND_VARIABLE, KINDS
 from tests.site import Site
 from tests.soak.trial import trial
 
@@ -40,19 +41,27 @@ def container_killed(cluster, seed, kills):
 
 
 def main():
-    parser = argparse.ArgumentParser("bin/test.sh --soak")
-    parser.add_argument("--yarn", action="store_true", help="on a real cluster")
-    parser.add_argument("--jobs", type=int, help="how many: by default 1,000, or 30 on YARN")
+    parser = argparse.ArgumentParser(
+        f"bin/test.sh --soak [--engine {'|'.join(KINDS)}]",
+        description="Random jobs, on the embedded engine or on a real cluster.",
+    )
+    parser.add_argument("--yarn", action="store_true", help="on Hadoop")
+    parser.add_argument("--jobs", type=int, help="by default 1,000, 30 on YARN, or 50 elsewhere")
     parser.add_argument("--seed", type=int, default=0, help="that of the first job")
     options = parser.parse_args()
-    seeds = range(options.seed, options.seed + (options.jobs or (30 if options.yarn else 1000)))
+    kind = os.environ.get(KIND_VARIABLE)
+    engine = "hadoop" if options.yarn else KINDS[kind].engine if kind else "local"
+    jobs = options.jobs or {"local": 1000, "hadoop": 30}.get(engine, 50)
+    seeds = range(options.seed, options.seed + jobs)
     happy.log.setLevel("error")
-    for name in [name for name in os.environ if name.startswith(("HADOOP_", "HAPPY_ENGINE"))]:
+    for name in [name for name in os.environ if name.startswith("HADOOP_")]:
         del os.environ[name]
+    os.environ["HAPPY_ENGINE"] = engine
 
     lost, kills, started = 0, [], time.monotonic()
     with ExitStack() as stack:
-        top = Location(stack.enter_context(tempfile.TemporaryDirectory()))
+        shared_folder = machines.shared_folder() if kind else None
+        top = Location(stack.enter_context(tempfile.TemporaryDirectory(dir=shared_folder)))
         if options.yarn:
             if shared := os.environ.get("HAPPY_TEST_CLUSTER"):
                 cluster = Cluster.attach(shared)
@@ -61,10 +70,10 @@ def main():
             os.environ.update(cluster.env(), HAPPY_PYTHON=sys.executable)
             top = Resolver().locate(f"{cluster.hdfs_url}/tmp/soak-{os.getpid()}")
         for seed in seeds:
-            site = Site("hadoop" if options.yarn else "local", top / str(seed))
+            site = Site(engine, top / str(seed))
             try:
                 with container_killed(cluster, seed, kills) if options.yarn else ExitStack():
-                    lost += trial(seed, site, most_tasks=2 if options.yarn else 4)
+                    lost += trial(seed, site, 2 if options.yarn else 4, shared_folder)
             except BaseException:
                 print(f"Stopped at seed {seed}.", file=sys.stderr)
                 raise

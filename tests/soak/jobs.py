@@ -85,7 +85,7 @@ class RandomJob(happy.HappyJob):
         return next(attempt for attempt in count() if self.fate(part, attempt) is None)
 
     def tempt_fate(self, task):
-        # The test clusters are on this machine, so a local file can number the attempts.
+        # Every node of a test cluster sees this folder, so a file in it can number the attempts.
         with open(os.path.join(self.notes, happy.job.part_name), "a") as attempts:
             calls = self.fate(happy.job.part_name, attempts.tell())
             attempts.write("x")

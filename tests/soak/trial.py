@@ -27,7 +27,7 @@ def run_until_done(job, checkpoint):
     return job.run()
 
 
-def trial(seed, site, most_tasks=4):
+def trial(seed, site, most_tasks=4, shared_folder=None):
     """Returns how many attempts were lost."""
     choose = random.Random(f"input {seed}")
     numbers = [choose.randrange(10**6) for _ in range(choose.choice([0, 10, 1000, 4000]))]
@@ -41,9 +41,10 @@ def trial(seed, site, most_tasks=4):
     job = RandomJob(seed, most_tasks)
     job.jobname = f"soak {seed}"
     job.inputpaths, job.outputpath, job.side_folder = map(site.path, ("in", "out", "side"))
-    with history.kept(with_profiles=False) as kept, tempfile.TemporaryDirectory() as job.notes:
+    notes = tempfile.TemporaryDirectory(dir=shared_folder)
+    with history.kept(with_profiles=False) as kept, notes as job.notes:
         # Hadoop keeps no task whose output goes through its own shuffle.
-        can_resume = site.engine == "local" or job.totalorder or not job.reducetasks
+        can_resume = site.engine != "hadoop" or job.totalorder or not job.reducetasks
         if can_resume and choose.random() < 0.3:
             results = run_until_done(job, site.path("checkpoint"))
         else:
@@ -69,7 +70,7 @@ def trial(seed, site, most_tasks=4):
     assert results.counters.get("pairs", 0) == sum(number % 3 for number in numbers)
     assert site.names() == ["in", "out", "side"]
     lost = sum(len(step.failed_attempts) for step in kept.steps)
-    if site.engine == "local":  # on YARN, containers are also killed from outside
+    if site.engine != "hadoop":  # on YARN, containers are also killed from outside
         assert lost == sum(job.doomed_attempts(name[:12]) for name in site.names("side"))
         # Only the attempts that were lost have been made again.
         assert made == lost + tasks

@@ -90,8 +90,9 @@ class EngineCluster:
         if machine is None:
             daemon = processes.start_daemon(command, self.log(name), environment(variables))
         else:
-            temporary = {"TMPDIR": str(self.temporary_folder(machine))}
-            daemon = machine.start(command, self.log(name), {**temporary, **(variables or {})})
+            usual = {"TMPDIR": str(self.temporary_folder(machine))}
+            usual["AWS_EC2_METADATA_DISABLED"] = "true"  # No task may look for a cloud's account.
+            daemon = machine.start(command, self.log(name), {**usual, **(variables or {})})
         self._daemons[name] = daemon
 
     def wait_for_log(self, name: str, text: str, times: int = 1) -> None:

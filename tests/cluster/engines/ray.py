@@ -1,4 +1,4 @@
-"""Ray: a head with no slots beside the client, since a driver must be on a node, and two workers."""
+"""Ray: two workers, and a head with no slots beside the client, since a driver needs a node."""
 
 import json
 import secrets
@@ -11,7 +11,7 @@ from ..machines.enclosure_init import CLIENT_ADDRESS
 from ..processes import free_ports
 from .base import EngineCluster, name_of, package_folder
 
-# With the variables below, `ray start` refuses a second node. This is how ray.cluster_utils adds one.
+# With the variables below, `ray start` refuses a second node. ray.cluster_utils adds one like this.
 NODE = """
 import json, signal, sys
 from ray._private.node import Node
