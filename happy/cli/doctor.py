@@ -19,7 +19,7 @@ from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 import happy
-from happy.engines import name_and_reason
+from happy.engines import CLUSTER, ENGINES, name_and_reason
 from happy.errors import HappyError
 from happy.hadoop.installation import IMPATIENT_YARN, Installation, generic_options
 
@@ -43,9 +43,11 @@ def main(arguments: list[str]) -> int:
         default=[],
         help="a Hadoop property for the job, such as mapreduce.job.queuename=batch",
     )
-    jobargs = dict(parser.parse_args(arguments).jobargs)
+    parser.add_argument("--engine", metavar="NAME", help=f"one of {', '.join(ENGINES)}")
+    parser.add_argument("--scratch", metavar="FOLDER", help="a folder that all nodes can reach")
+    given = parser.parse_args(arguments)
     with ExitStack() as cleanup:
-        for label, check in _Doctor(jobargs, cleanup).checks():
+        for label, check in _Doctor(given, cleanup).checks():
             try:
                 print(f"ok      {label}: {check()}", flush=True)
             except (HappyError, OSError) as error:
@@ -64,10 +66,10 @@ def _property(text: str) -> tuple[str, str]:
 class _Doctor:
     """The checks that depend on what earlier ones have found."""
 
-    def __init__(self, jobargs: dict[str, str], cleanup: ExitStack) -> None:
-        self._jobargs = jobargs
+    def __init__(self, given: argparse.Namespace, cleanup: ExitStack) -> None:
+        self._given = given
         self._cleanup = cleanup
-        self._on_hadoop = False
+        self._engine_name = ""
         self._folder: Location  # for the job's files
 
     def checks(self) -> Iterator[tuple[str, Callable[[], str]]]:
@@ -76,7 +78,9 @@ class _Doctor:
         yield "Libraries", _libraries
         yield "Scratch space", self._scratch_space
         yield "Engine", self._engine
-        if self._on_hadoop:
+        if ENGINES[self._engine_name] == CLUSTER:
+            yield "Cluster", partial(_cluster, self._engine_name)
+        if self._engine_name == "hadoop":
             from happy.hadoop import hadoopsetup
 
             yield "Hadoop", lambda: str(Installation.find().home)
@@ -89,7 +93,7 @@ class _Doctor:
             yield "Home folder", self._home_folder
             if hadoopsetup.uses_yarn(hadoopsetup.settings()):
                 yield "YARN", _yarn
-        yield "Job", partial(_job, self._folder, self._jobargs)
+        yield "Job", partial(_job, self._folder, self._given)
 
     def _scratch_space(self) -> str:
         from happy.storage import Location
@@ -106,9 +110,9 @@ class _Doctor:
         return found
 
     def _engine(self) -> str:
-        engine, reason = name_and_reason()
-        self._on_hadoop = engine == "hadoop"
-        return f"{'Hadoop' if self._on_hadoop else 'embedded'}, because {reason}"
+        self._engine_name, reason = name_and_reason(self._given.engine)
+        shown = "embedded" if self._engine_name == "local" else self._engine_name.title()
+        return f"{shown}, because {reason}"
 
     def _home_folder(self) -> str:
         from happy.engines.hadoop.workspace import Workspace
@@ -152,6 +156,17 @@ def _libraries() -> str:
             raise HappyError(f"{wanted.name} {version} is too old. {advice}")
         found.append(f"{wanted.name} {version}")
     return ", ".join(found)
+
+
+def _cluster(engine: str) -> str:
+    from happy.engines.cluster import adapters
+    from happy.runtime.client.summary import count_text
+
+    adapter = adapters.connect(engine, None, None)
+    adapter.close()
+    if not adapter.slots:
+        raise HappyError(f"{adapter.name} has no workers, so a job would wait. Start one.")
+    return f"{adapter.name} answers, and has {count_text(adapter.slots, 'slot')}"
 
 
 def _configuration() -> str:
@@ -217,7 +232,7 @@ def _output_of(advice: str, tool: str, *arguments: str) -> str:
     return done.stdout
 
 
-def _job(folder: "Location", jobargs: dict[str, str]) -> str:
+def _job(folder: "Location", given: argparse.Namespace) -> str:
     # Defined here, so that it travels as a class in a user's script does.
     class Check(happy.HappyJob):
         def map(self, records: Any, task: Any) -> None:
@@ -236,8 +251,8 @@ def _job(folder: "Location", jobargs: dict[str, str]) -> str:
         inputformat="text",
         reducetasks=1,
         jobname="happy doctor",
-        jobargs=jobargs,
-    ).run()
+        jobargs=dict(given.jobargs),
+    ).run(given.engine, scratch=given.scratch)
     output = (folder / "out/part-00000").read_bytes()
     if output != b"happy\t1\n":
         raise HappyError(f"The output should be the word happy, a tab and 1, but is {output!r}.")

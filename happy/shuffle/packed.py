@@ -103,11 +103,11 @@ def _shares(runs: list[Run], bands: list[slice], bounds: list[bytes] | None) -> 
         yield Share(sources, offsets.tobytes(), band.stop - band.start)
 
 
-def pack(runs: list[Run], target: Location) -> list[Run]:
+def pack(runs: list[Run], target: Location, total_order: bool) -> list[Run]:
     """Write a map's local runs as one file, and return what its report is to list."""
     if not runs:
         return []
-    if runs[0].index:
+    if total_order:
         return _pack_end_to_end(runs, target)
     offsets = array(_OFFSET, [0])
     with target.create() as stream:

@@ -36,10 +36,11 @@ def is_internal(path: str) -> bool:
 
 def read_up_to(size: int, read: Callable[[int], bytes]) -> bytes:
     """Call `read` until it has given `size` bytes or the file has ended."""
-    data = b""
-    while len(data) < size and (more := read(size - len(data))):
-        data += more
-    return data
+    pieces = []
+    while size > 0 and (more := read(size)):
+        pieces.append(more)
+        size -= len(more)
+    return b"".join(pieces)
 
 
 class FileSystem(ABC):

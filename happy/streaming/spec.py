@@ -156,7 +156,7 @@ def refuse_what_needs_hadoop(spec: Spec, properties: Mapping[str, str]) -> None:
         needs.append(f"{classes.IDENTITY_MAPPER} on this input (did you mean the mapper cat?)")
     if needs:
         raise ParameterError(
-            f"The embedded engine has no Java, and can't honour {' or '.join(needs)}. "
+            f"This engine has no Java, and can't honour {' or '.join(needs)}. "
             "Set HADOOP_HOME to run this job on Hadoop."
         )
 

@@ -15,8 +15,9 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import IO, NoReturn
 
 from happy.engines.cluster import stub
@@ -26,31 +27,52 @@ from happy.errors import HappyError
 from happy.hadoop import hadoopsetup
 from happy.state.settings import set_variables
 from happy.storage import Location
-from happy.util import signals
 
 _IDLE_SECONDS = 60
 
 
+class _Stopped(BaseException):
+    """Unwinds the main thread when the agent is to leave."""
+
+
 def main(_: str) -> NoReturn:
+    status = 0
+    try:
+        _live()
+    except (_Stopped, BrokenPipeError):
+        pass
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    # A thread may be inside a library that would not survive an orderly exit.
+    os._exit(status)
+
+
+def _live() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     # The cluster's worker may have ignored or blocked signals, and its children inherit that.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    for number in (signal.SIGTERM, signal.SIGCHLD):
-        signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, _unwind)
     if (first := stub.receive(sys.stdin.buffer)) is None:
-        os._exit(0)
+        return
     greeting: Greeting = pickle.loads(first)
     hadoopsetup.adopt(greeting.hadoop_settings)
     set_variables(greeting.variables)
-    with signals.unwinding(), ExitStack() as cleanup:
-        machine = cleanup.enter_context(_machine_folder(greeting.scratch.name.strip("._")))
-        os.chdir("/")
-        attempts = cleanup.enter_context(closing(Attempts(greeting, machine)))
-        with suppress(BrokenPipeError):
+    with (
+        _machine_folder(greeting.scratch.name.strip("._")) as machine,
+        closing(Attempts(greeting, machine)) as attempts,
+    ):
+        try:
             _serve(greeting, attempts, answers)
-    # A thread may be inside a library that would not survive an orderly exit.
-    os._exit(0)
+        finally:
+            signal.signal(signal.SIGTERM, lambda *_: None)
+
+
+def _unwind(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # Clearing up must not be cut short.
+    raise _Stopped
 
 
 def _serve(greeting: Greeting, attempts: Attempts, answers: IO[bytes]) -> None:
@@ -85,8 +107,9 @@ def _watch(attempts: Attempts, seconds: float) -> None:
         time.sleep(seconds)
         if courier := attempts.courier:
             with suppress(OSError):
-                courier.post_news()
-                if courier.mailbox.is_closed() and attempts.courier is courier:
+                if not courier.mailbox.is_closed():
+                    courier.post_news()
+                elif attempts.courier is courier:
                     return _stop()
 
 
@@ -107,7 +130,7 @@ def _machine_folder(name: str) -> Iterator[Location]:
                 break
             os.close(lock)  # The last agent has just deleted it.
     if not folder.filesystem.is_private(folder.path):
-        sys.exit(f"{folder} is not private to this user. Set TMPDIR to another folder.")
+        raise HappyError(f"{folder} is not private to this user. Set TMPDIR to another folder.")
     try:
         yield folder
     finally:

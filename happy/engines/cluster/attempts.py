@@ -1,29 +1,27 @@
 """Runs an agent's tasks: fetches what each needs, gives it to a launcher, and packs its runs."""
 
 import fcntl
-import io
 import os
 import pickle
 import platform
 import secrets
 import sys
-import threading
 import time
 import zipfile
 from collections.abc import Callable
 from contextlib import redirect_stderr, suppress
 from dataclasses import replace
 
-from happy.engines.cluster import reach
+from happy.engines.cluster.courier import Courier
 from happy.engines.cluster.orders import Greeting, Order, Setup, disk_identity
-from happy.engines.mailbox import FailureNote, Mailbox, ProgressUpdate
+from happy.engines.cluster.reach import SCRATCH_ADVICE
+from happy.engines.mailbox import FailureNote
 from happy.engines.worker.channel import Channel
 from happy.engines.worker.environment import copy_includes
 from happy.engines.worker.processes import ProcessExecutor
 from happy.engines.worker.spawn import LauncherProcess
 from happy.errors import HappyError
 from happy.log import adopt_levels
-from happy.runtime.client.history import FailedAttempt
 from happy.runtime.plan import receipts
 from happy.runtime.plan.report import Failure, Report, describe
 from happy.runtime.plan.specs import AttemptSpec, StageSettings, TaskSpec
@@ -31,63 +29,6 @@ from happy.shuffle import packed
 from happy.shuffle.layout import Run
 from happy.storage import Location
 from happy.util import context
-
-_MOST_UNPOSTED_CHARACTERS = 1 << 20
-_SECONDS_BETWEEN_NOTES = 1
-
-
-class Courier(io.TextIOBase):
-    """An attempt's observer and its stderr, which passes both on through the stage's mailbox."""
-
-    def __init__(self, mailbox: Mailbox, attempt: str) -> None:
-        self.mailbox, self._attempt = mailbox, attempt
-        self._update: ProgressUpdate | None = None
-        self._printed: list[str] = []
-        self._characters = 0
-        self._posted_at = time.monotonic()
-        self._lock = threading.RLock()
-
-    def write(self, text: str) -> int:
-        with self._lock:
-            self._printed.append(text)
-            self._characters += len(text)
-            if self._characters > _MOST_UNPOSTED_CHARACTERS:
-                self.post_printed()
-        return len(text)
-
-    def update(
-        self, phase: str, index: int, done: float, status: str = "", records: int = 0
-    ) -> None:
-        self._update = phase, index, min(done, 0.99), status, records
-
-    def finished(self, report: Report) -> None:
-        with self._lock:
-            self._update = None
-            update = report.phase, report.index, 1.0, "", report.records_in
-            self.mailbox.post_progress(self._attempt, update)
-
-    def failed(self, failed_attempt: FailedAttempt) -> None:
-        """The client learns of that from the answer."""
-
-    def tick(self, waiting_for: str = "") -> None:
-        """The agent keeps its own time."""
-
-    def clear_bar(self) -> None:
-        """A node has no progress bar."""
-
-    def post_news(self) -> None:
-        with self._lock:
-            if time.monotonic() - self._posted_at >= _SECONDS_BETWEEN_NOTES:
-                self._posted_at = time.monotonic()
-                self.post_printed()
-                if self._update:
-                    self.mailbox.post_progress(self._attempt, self._update)
-
-    def post_printed(self) -> None:
-        with self._lock, suppress(OSError):  # Printed text is not worth failing for.
-            text, self._printed, self._characters = "".join(self._printed), [], 0
-            if text:
-                self.mailbox.post_printed(self._attempt, text)
 
 
 class Attempts:
@@ -114,12 +55,13 @@ class Attempts:
         name, mailbox = f"attempt-{secrets.token_hex(8)}", self._greeting.stage_mailbox(order.stage)
         try:
             if mailbox.is_closed():  # If that is really so, nobody is waiting for the answer.
-                return self._cannot_reach(self._greeting.scratch.parent, reach.SCRATCH_ADVICE)
+                return self._cannot_reach(self._greeting.scratch.parent, SCRATCH_ADVICE)
             settings, task = self._read(order)
-            scratch = self._greeting.scratch
-            if not self._has_client_disk and (path := reach.lacking(settings, task, scratch)):
-                advice = "Every node must have it as the client does, and it must not change."
-                return self._cannot_reach(path, advice)
+            # Not every node need have been probed, and this one would write where nobody looks.
+            for folder in (settings.staging, settings.scratch):
+                is_elsewhere = folder.is_local and not self._greeting.scratch.holds(folder)
+                if is_elsewhere and not folder.exists():
+                    return self._cannot_reach(folder, "Other nodes can, so all of them must.")
             spec = AttemptSpec(settings, task, name, self._folder / name)
             return self._run(spec, Courier(mailbox, name))
         except (OSError, HappyError) as error:
@@ -191,7 +133,9 @@ class Attempts:
                 outcome = describe(error, spec.task.phase)
             courier.post_printed()
             if isinstance(outcome, Failure):
-                if self._greeting.posts_ends and not outcome.retry:
+                if self._greeting.posts_ends and (
+                    not outcome.retry or spec.settings.step.attempts == 1
+                ):
                     note = FailureNote(outcome, 1, False, [])
                     courier.mailbox.post_failure(f"{spec.task.index}:{spec.name}", note)
             elif courier.mailbox.is_closed():
@@ -233,7 +177,7 @@ class Attempts:
         )
         _, outcome = self._executor.wait(courier)
         if isinstance(outcome, Report):
-            outcome.runs = packed.pack(outcome.runs, target)
+            outcome.runs = packed.pack(outcome.runs, target, settings.step.total_order)
             outcome.started, outcome.seconds = started, time.time() - started
         return outcome
 
@@ -243,5 +187,7 @@ class Attempts:
             (folder / spec.name).delete()
         # The client may have deleted these already, and the attempt have made them again.
         if self._greeting.mailbox.is_closed():
-            for folder in (*folders, self._greeting.scratch):
+            for folder in (*folders, scratch := self._greeting.scratch):
                 folder.remove_if_empty()
+            if scratch.filesystem.is_object_store:  # where a note needs no folder
+                scratch.delete()

@@ -100,7 +100,7 @@ class Nodes:
 
     def ask_all(self, probe: Probe) -> list[Any]:
         """The answer of each node, as far as the cluster lets an order be sent to each."""
-        tries = 0
+        problems: list[str] = []
         while True:
             asked = self._handed(self._adapter.submit_everywhere, pickle.dumps(probe))
             try:
@@ -111,13 +111,20 @@ class Nodes:
                 self._adapter.cancel(asked)
                 raise
             if not (failed := [each for each in answers if isinstance(each, _Death | str)]):
+                if problems:
+                    log.warning("The first try at starting on the nodes failed. %s", problems[0])
                 return answers
-            deaths = [each for each in failed if isinstance(each, _Death)]
-            can_ship = self._adapter.add_archive and not self._config["client"]["is_shipped"]
-            if self._adapter.add_archive and can_ship and any(d.lacks_happy for d in deaths):
+            lacks_happy = any(isinstance(each, _Death) and each.lacks_happy for each in failed)
+            if lacks_happy and self._adapter.add_archive and not self._is_shipped:
                 self._ship(self._adapter.add_archive)
-            elif (tries := tries + 1) == _PROBE_TRIES:
-                raise JobError(f"The job could not start on {self._adapter.name}.\n{failed[0]}")
+                continue
+            problems.append(str(failed[0]))
+            if len(problems) == _PROBE_TRIES:
+                raise JobError(f"The job could not start on {self._adapter.name}.\n{problems[0]}")
+
+    @property
+    def _is_shipped(self) -> bool:
+        return bool(self._config["client"]["is_shipped"])
 
     def _handed(
         self, submit: Callable[[Stub, Any], "list[futures.Future[bytes]]"], orders: Any
@@ -156,6 +163,7 @@ class Nodes:
             "is_shipped": True,
         }
         self._config["run"] += "-shipped"  # Agents that are already running lack the archives.
+        self._stub = Stub(self._config)
 
 
 def _brief(error: BaseException) -> str:

@@ -2,7 +2,8 @@
 
 A node may have a different file under the same name, so a name is no evidence. A file's witness is
 the file itself, which must have the same size and times there. A folder's witness is a new file
-with a random name. Not every node need have been asked, so each attempt checks again.
+with a random name. Not every node need have been asked, so each attempt checks its own
+folders again, and every reader checks its file's size and time.
 """
 
 import getpass
@@ -17,9 +18,8 @@ from typing import NamedTuple
 
 from happy.errors import HappyError, ParameterError
 from happy.log import log
-from happy.runtime.plan.specs import StageSettings, TaskSpec
 from happy.storage import Location
-from happy.storage.commit.staging import base_at
+from happy.storage.commit.staging import base_at, errors_about
 from happy.storage.filesystem import INTERNAL_PREFIX
 
 SCRATCH_ADVICE = (
@@ -98,7 +98,8 @@ class Reach:
             for folder in [*self._expected, *folders]:
                 if (key := _key(folder)) not in self._known and key not in witnesses:
                     token = base_at(folder) / f"{INTERNAL_PREFIX}probe-{secrets.token_hex(8)}"
-                    token.write_now()
+                    with errors_about(folder):
+                        token.write_now()
                     cleanup.callback(token.delete, "file")
                     inodes = [os.stat(each.path).st_ino for each in token.parents if each.is_local]
                     witnesses[key] = Witness(token, _signature(token)[:1], inodes)
@@ -160,18 +161,3 @@ def _look_at(witness: Witness) -> Sighting:
     above = zip((os.stat(each.path) for each in file.parents), witness.inodes, strict=True)
     same = takewhile(lambda pair: (pair[0].st_dev, pair[0].st_ino) == (device, pair[1]), above)
     return Sighting(node, folders=len(list(same)))
-
-
-def lacking(settings: StageSettings, task: TaskSpec, scratch: Location) -> Location | None:
-    """A local path that the task needs, and that this node does not have as the client does."""
-    for folder in (settings.staging, settings.scratch):
-        if folder.is_local and not scratch.holds(folder) and not folder.exists():
-            return folder
-    for file in (split.file for split in task.splits):
-        if file.location.is_local and not scratch.holds(file.location):
-            try:
-                if _signature(file.location)[:2] != (file.size, file.version):
-                    return file.location
-            except (FileNotFoundError, NotADirectoryError):
-                return file.location
-    return None

@@ -1,4 +1,4 @@
-"""Cuts a streaming job's input into tasks by Hadoop's rules, and runs them on the embedded engine.
+"""Cuts a streaming job's input into tasks by Hadoop's rules, and runs them without Hadoop.
 
 Scripts can tell: each process sees one split, and a map-only job has a part for each.
 """
@@ -13,7 +13,7 @@ from happy.formats import compression
 from happy.formats.reading import InputFile, Split
 from happy.hadoop import properties
 from happy.log import log
-from happy.runtime.client import splits
+from happy.runtime.client import splits, uploads
 from happy.runtime.client.engine import Engine
 from happy.runtime.client.progress import Progress
 from happy.runtime.client.stages import Planner
@@ -52,6 +52,12 @@ class EmbeddedPlanner(Planner):
     def split_input(
         self, step: Step, files: list[InputFile], scratch: Location
     ) -> list[list[Split]]:
+        shares = self._hadoops_splits(step, files)
+        if self.engine.has_own_shuffle:  # A native job makes copies of its own.
+            return shares
+        return uploads.within_reach(shares, self.engine, scratch)
+
+    def _hadoops_splits(self, step: Step, files: list[InputFile]) -> list[list[Split]]:
         spec, engine = self._spec, self.engine
         if spec.input_format == classes.LZO_INPUT:
             files = _lzo_files(files, spec)

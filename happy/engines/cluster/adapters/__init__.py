@@ -5,6 +5,8 @@ was passed as the engine, if one was, and `workers` is the job's parameter.
 """
 
 import importlib
+import pickle
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -17,7 +19,10 @@ from happy.errors import ParameterError
 from happy.storage import Location
 
 _SOURCE = Path(stub.__file__).read_text()
-_LOAD = "exec(source, globals()) or __import__('functools').partial(call, config)"
+_LOAD = (
+    "(sent := __import__('pickle').loads(__import__('zlib').decompress(packed)))"
+    " and (exec(sent[0], globals()) or __import__('functools').partial(call, sent[1]))"
+)
 
 
 class Stub:
@@ -30,12 +35,13 @@ class Stub:
 
     def __init__(self, config: dict[str, Any]) -> None:
         self.config = config
+        self._packed = zlib.compress(pickle.dumps((_SOURCE, config), 4))  # It goes with each order.
 
     def __call__(self, order: bytes, root: str = "") -> bytes:
         return stub.call(self.config, order, root)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return eval, (_LOAD, {"__name__": "happy_stub", "source": _SOURCE, "config": self.config})
+        return eval, (_LOAD, {"__name__": "happy_stub", "packed": self._packed})
 
 
 class Adapter(ABC):
