@@ -153,7 +153,7 @@ class ClusterEngine(Engine):
             happy_path, files = shipment.happy_path()
             files |= shipment.user_modules(self._run_context.snapshot, "modules")
             archives.write(self._greeting.code, files)
-            run_context = replace(self._run_context, shared_folders=self._reach.shared_folders)
+            run_context = replace(self._run_context, shared_folders=[*self._reach.shared_folders])
             self._greeting.setup.write_bytes(pickle.dumps(Setup(run_context, happy_path)))
             self._has_setup = True
         if step.includes and step.number not in self._steps_with_includes:

@@ -70,9 +70,16 @@ class Order:
     end: int
 
 
+def boot_id() -> str:
+    """A text that is the same for the processes under one running kernel."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text()
+    return platform.node()
+
+
 def disk_identity() -> str:
     """A text that is the same for two processes only if every local path is the same to them."""
+    root, mounts = os.stat("/"), ""
     with suppress(OSError):
-        boot, root = Path("/proc/sys/kernel/random/boot_id").read_text(), os.stat("/")
-        return f"{boot} {os.readlink('/proc/self/ns/mnt')} {root.st_dev} {root.st_ino}"
-    return platform.node()
+        mounts = os.readlink("/proc/self/ns/mnt")
+    return f"{boot_id()} {mounts} {root.st_dev} {root.st_ino}"

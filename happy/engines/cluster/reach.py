@@ -10,12 +10,13 @@ import getpass
 import os
 import platform
 import secrets
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
+from happy.engines.cluster.orders import boot_id
 from happy.errors import HappyError, ParameterError
 from happy.log import log
 from happy.storage import Location
@@ -28,12 +29,27 @@ SCRATCH_ADVICE = (
 )
 
 
+# A file on one of these is the server's own, and not a copy that was cloned with a node's disk.
+_NETWORK_DISKS = {"nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "cifs", "panfs", "wekafs"}
+
+
 class Witness(NamedTuple):
-    """A file as the client sees it. A new, local one has the inodes of the folders above it."""
+    """A file as the client sees it. A local one has its disk, and the inodes of its folders."""
 
     file: Location
+    is_new: bool
     signature: tuple[int, ...]
-    inodes: list[int]
+    disk: tuple[str, int] | None = None
+    inodes: Sequence[int] = ()
+
+    @staticmethod
+    def of(file: Location, is_new: bool) -> "Witness":
+        # A server may give a new file its times only when it writes the file back.
+        witness = Witness(file, is_new, () if is_new else _signature(file))
+        if not file.is_local:
+            return witness
+        inodes = [os.stat(folder.path).st_ino for folder in file.parents]
+        return witness._replace(disk=(boot_id(), os.stat(file.path).st_dev), inodes=inodes)
 
 
 class Sighting(NamedTuple):
@@ -61,7 +77,7 @@ class Reach:
         self._scratch, self._ask = scratch, ask
         self._known: dict[Hashable, bool] = {}
         self._expected = [scratch]
-        self.shared_folders: list[Location] = []
+        self.shared_folders: set[Location] = set()
 
     def expect(self, folder: Location) -> None:
         """Have the next probe cover this folder too, which saves one later."""
@@ -101,11 +117,10 @@ class Reach:
                     with errors_about(folder):
                         token.write_now()
                     cleanup.callback(token.delete, "file")
-                    inodes = [os.stat(each.path).st_ino for each in token.parents if each.is_local]
-                    witnesses[key] = Witness(token, _signature(token)[:1], inodes)
+                    witnesses[key] = Witness.of(token, is_new=True)
             for file in files:
                 if (key := _key(file)) not in self._known and key not in witnesses:
-                    witnesses[key] = Witness(file, _signature(file), [])
+                    witnesses[key] = Witness.of(file, is_new=False)
             answers = self._ask(Probe(list(witnesses.values()))) if witnesses else []
         self._expected.clear()
         for number, (key, witness) in enumerate(witnesses.items()):
@@ -120,7 +135,7 @@ class Reach:
             if blind:
                 log.debug("%s can't reach %s: %s", blind.node, witness.file, blind.problem)
             elif depth := min(each.folders for each in sightings):
-                self.shared_folders.append(witness.file.parents[depth - 1])
+                self.shared_folders.add(witness.file.parents[depth - 1])
 
 
 def _key(location: Location) -> Hashable:
@@ -145,9 +160,9 @@ def _look_at(witness: Witness) -> Sighting:
     try:
         if _signature(file)[: len(witness.signature)] != witness.signature:
             return Sighting(node, "it has another file of that name")
-        if not witness.inodes:
+        if not file.is_local:
             return Sighting(node)
-        if not os.access(file.parent.path, os.W_OK):
+        if witness.is_new and not os.access(file.parent.path, os.W_OK):
             return Sighting(node, "it can't write there")
     except FileNotFoundError:
         return Sighting(node, "it does not see the files that the client writes there")
@@ -158,6 +173,16 @@ def _look_at(witness: Witness) -> Sighting:
     except (OSError, HappyError) as error:
         return Sighting(node, str(error))
     device = os.stat(file.path).st_dev
+    if not (witness.is_new or witness.disk == (boot_id(), device) or _is_on_network(device)):
+        return Sighting(node)
     above = zip((os.stat(each.path) for each in file.parents), witness.inodes, strict=True)
     same = takewhile(lambda pair: (pair[0].st_dev, pair[0].st_ino) == (device, pair[1]), above)
     return Sighting(node, folders=len(list(same)))
+
+
+def _is_on_network(device: int) -> bool:
+    number = f"{os.major(device)}:{os.minor(device)}"
+    with suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
+        kinds = {line.split(" - ")[1].split()[0] for line in mounts if line.split()[2] == number}
+        return not kinds.isdisjoint(_NETWORK_DISKS)
+    return False

@@ -58,7 +58,7 @@ class _Spark(Adapter):
         for future in futures:
             self._tags[future] = tag
             future.add_done_callback(self._tags.pop)
-        threading.Thread(target=self._in_thread(wait_for_job), daemon=True).start()
+        self._thread(wait_for_job).start()
         return futures
 
     def cancel(self, futures: list[Future[bytes]]) -> None:
@@ -79,8 +79,8 @@ class _Spark(Adapter):
             added.add(folder)
         return folder
 
-    def _in_thread(self, function: Callable[[], None]) -> Callable[[], None]:
-        return function
+    def _thread(self, target: Callable[[], None]) -> Any:
+        return threading.Thread(target=target, daemon=True)
 
     @abstractmethod
     def _run_job(
@@ -100,11 +100,10 @@ class _Classic(_Spark):
         self._context = session.sparkContext
         super().__init__(session, self._context.defaultParallelism)
 
-    def _in_thread(self, function: Callable[[], None]) -> Callable[[], None]:
+    def _thread(self, target: Callable[[], None]) -> Any:
         """The job is to have the caller's pool and group, which Spark keeps for each thread."""
-        inherit = library("pyspark", "spark").inheritable_thread_target
-        wrapped: Callable[[], None] = inherit(self._session)(function)
-        return wrapped
+        inheriting = library("pyspark", "spark").InheritableThread
+        return inheriting(target=target, session=self._session, daemon=True)
 
     def _run_job(
         self, call: Callable[[bytes], bytes], orders: list[bytes], tag: str
