@@ -58,7 +58,7 @@ def happy_digest():  # type: () -> str
 
 
 def main():  # type: () -> None
-    if len(sys.argv) > 1:  # Where there is no bundle, this runs by `python -c`.
+    if "__file__" not in globals():  # Where there is no bundle, this runs by `python -c`.
         bundle, client = "", json.loads(sys.argv[1])
     else:
         bundle = os.path.dirname(os.path.abspath(__file__))
