@@ -48,14 +48,14 @@ class Page(HTMLParser):
         self.texts.append(text)
 
 
-def run(site, tmp_path, text, *options, status=0):
+def run(site, tmp_path, tally, text, *options, status=0):
     script = scripts.write(tmp_path, "job.py", SCRIPT)
-    arguments = site.write("in.txt", text), tmp_path / "tried"
+    arguments = site.write("in.txt", text), tally / "tried"
     return scripts.run(*HAPPY, *options, script, *arguments, cwd=tmp_path, status=status)
 
 
-def test_profile_and_report_cover_every_task(site, tmp_path):
-    done = run(site, tmp_path, "a\nb\nc\nd\n", "--profile", "--report", "report.html")
+def test_profile_and_report_cover_every_task(site, tmp_path, tally):
+    done = run(site, tmp_path, tally, "a\nb\nc\nd\n", "--profile", "--report", "report.html")
     assert done.stdout == ""
     assert "Profile of 3 tasks" in done.stderr
     assert re.search(r" 4  costly \(job\.py:4\)", done.stderr)
@@ -72,16 +72,16 @@ def test_profile_and_report_cover_every_task(site, tmp_path):
     assert [10 < float(peak) < 500 for peak in peaks] == [True] * 3
 
 
-def test_the_report_shows_the_error(local, tmp_path):
-    run(local, tmp_path, "a\nbad\n", "--report", "report.html", status=1)
+def test_the_report_shows_the_error(local, tmp_path, tally):
+    run(local, tmp_path, tally, "a\nbad\n", "--report", "report.html", status=1)
     page = Page(tmp_path / "report.html")
     assert "script" not in page.tags
     [error] = [text for text in page.texts if "Traceback" in text]
     assert error.endswith(f"ValueError: {HOSTILE}")
 
 
-def test_the_report_never_replaces_a_file_of_another_kind(local, tmp_path):
-    done = run(local, tmp_path, "a\n", "--report", status=2)
+def test_the_report_never_replaces_a_file_of_another_kind(local, tmp_path, tally):
+    done = run(local, tmp_path, tally, "a\n", "--report", status=2)
     assert "will not replace" in done.stderr
     assert (tmp_path / "job.py").read_text() == SCRIPT
 

@@ -1,6 +1,7 @@
 """`happy.shared`."""
 
 import os
+import platform
 import signal
 import sys
 import threading
@@ -18,22 +19,20 @@ from tests.behaviour.jobs import Copy, calls_so_far
 LINES = "a\nb\nc\nd\n"
 
 
-@pytest.fixture
-def tally(tmp_path_factory):
-    return tmp_path_factory.mktemp("tally")
-
-
 def changing_job(tally):
+    def loads_so_far(name):
+        return calls_so_far(tally, f"{name} on {platform.node()}")
+
     @dataclass
     class Model:
         weights: np.ndarray
         table: pa.Table
 
     def load_model():
-        calls_so_far(tally, "model")
+        loads_so_far("model")
         return Model(np.zeros((3, 2)).T, pa.table({"n": [len(words.get()) * 7]}))
 
-    words = happy.shared(lambda: {"loads": [calls_so_far(tally, "words")]})
+    words = happy.shared(lambda: {"loads": [loads_so_far("words")]})
 
     class Job(happy.HappyJob):
         model, unused = happy.shared(load_model), happy.shared(lambda: 1 / 0)
@@ -53,16 +52,21 @@ def changing_job(tally):
     return Job
 
 
+def assert_each_machine_loaded_once(tally):
+    loads = {(name.split()[0], name.rpartition("-")[2]) for name in os.listdir(tally)}
+    assert loads == {("model", "0"), ("words", "0")}
+
+
 @pytest.mark.parametrize("workers", [0, 2])
 def test_it_is_loaded_once_and_each_task_has_its_own_copy(site, tally, workers):
     job = site.job(changing_job(tally), LINES, maptasks=4, reducetasks=1, workers=workers)
     assert job.run().counters == {"True 6.0 7 [0, 1]": 5}
-    assert sorted(os.listdir(tally)) == ["model-0", "words-0"]
+    assert_each_machine_loaded_once(tally)
 
 
 def test_it_works_in_a_unit_test(tally):
     assert happy.testing.run(changing_job(tally)(), [(1, 1)]).counters == {"True 6.0 7 [0, 1]": 2}
-    assert sorted(os.listdir(tally)) == ["model-0", "words-0"]
+    assert_each_machine_loaded_once(tally)
 
 
 def test_later_tasks_inherit_plain_data_and_do_not_unpickle_it(local):

@@ -88,8 +88,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(getattr(pytest.mark, name)(reason))
     if KIND:
         for item in items:
-            is_left_out = KIND.startswith("spark") and not _matches(item, SPARK_SAMPLE)
-            if is_left_out and "site" in item.fixturenames:
+            if "site" in item.fixturenames and not _is_ordinary_on_the_engine(item):
                 item.add_marker(pytest.mark.production)
     elif distribution.chosen_version() == distribution.NEWEST:
         for item in items:
@@ -106,6 +105,12 @@ def pytest_collection_modifyitems(config, items):
             if mark := item.get_closest_marker("hadoop3"):
                 item.add_marker(pytest.mark.skip(f"Not on Hadoop 2: {mark.args[0]}"))
     return (yield)
+
+
+def _is_ordinary_on_the_engine(item):
+    return (
+        _matches(item, SPARK_SAMPLE) if KIND.startswith("spark") else "s3" not in item.fixturenames
+    )
 
 
 def _matches(item, patterns):

@@ -117,7 +117,7 @@ def test_a_task_that_the_cluster_runs_twice_counts_once(own_cluster, start_held)
     # The attempt's own processes are frozen, so they outlive the worker that the cluster knows of.
     [pid] = first.pids()
     frozen = []
-    while b"happy" in (command := Path(f"/proc/{pid}/cmdline").read_bytes()):
+    while b"happy.engines" in (command := Path(f"/proc/{pid}/cmdline").read_bytes()):
         frozen.append(pid)
         os.kill(pid, signal.SIGSTOP)
         pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
@@ -141,7 +141,7 @@ def test_ctrl_c_stops_the_tasks_and_removes_the_scratch(remote, start_held):
     wait_for(lambda: not any(attempt.pids() for attempt in waiting), "the tasks to end", 30)
     assert remote.names() == ["in.txt"]
     remote.job(WordCount).run()  # The slots are free again.
-    assert remote.lines() == ["x\t1"]
+    assert remote.lines() == [f"{line}\t1" for line in LINES]
     assert len(run.attempts()) == 4
 
 
@@ -182,10 +182,11 @@ state = socket.gethostname(), {
     "folder": os.getcwd(),
     "variables": {name: text for name, text in os.environ.items() if name[:5] != "SLURM"},
     "handlers": [callable(signal.getsignal(number)) for number in (2, 15, 17)],
-    "processes": [text for text in map(command, glob.glob("/proc/*/cmdline")) if "happy." in text],
+    "processes": [text for text in map(command, glob.glob("/proc/*/cmdline")) if "happy.engines" in text],
     "files": sorted(glob.glob(tempfile.gettempdir() + "/happy*")),
 }
 """
+TRACES = ["modules", "processes", "files"]
 
 
 def states_of_the_workers(engine, connection):
@@ -225,18 +226,17 @@ def test_workers_are_left_as_they_were_found(remote, connection):
         def mapclose(self):
             raise ValueError("as asked")
 
-    def states():
-        return wait_for(
-            lambda: len(found := states_of_the_workers(remote.engine, connection)) == 2 and found,
-            "an answer from each worker",
-        )
+    def states_at_rest():
+        for _ in range(15):  # Agents leave a moment after their run.
+            states = states_of_the_workers(remote.engine, connection)
+            traces = [state[key] for state in states.values() for key in TRACES if state[key]]
+            if len(states) == 2 and not traces:
+                return states
+        pytest.fail(f"{[*states]} answered, and have {traces}")
 
     remote.job(WordCount, "a\nb\nc\nd\n", outputpath=False).run()  # Spark keeps what is shipped.
-    before = states()
+    before = states_at_rest()
     remote.job(Untidy, maptasks=4).run()
     with pytest.raises(happy.JobError, match="as asked"):
         remote.job(Failing, maptasks=4, outputpath=False).run()
-    after = states()
-    assert after == before
-    for state in after.values():
-        assert (state["modules"], state["processes"], state["files"]) == ([], [], [])
+    assert states_at_rest() == before
