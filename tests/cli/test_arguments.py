@@ -140,7 +140,7 @@ def test_an_option_may_have_the_name_of_one_of_happys_flags():
         engine: str
 
     found = parse(Job, ["--status", "404", "--engine", "v8"], {})
-    assert (found.options, found.engine) == ({"status": 404, "engine": "v8"}, None)
+    assert (found.options, found.for_run) == ({"status": 404, "engine": "v8"}, {})
 
 
 def test_help_has_the_docstring_the_options_and_the_parameters(capsys):
