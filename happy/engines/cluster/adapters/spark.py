@@ -14,6 +14,7 @@ from happy.engines.cluster.adapters import Adapter, Stub, library
 from happy.errors import HappyError
 from happy.storage import Location
 
+_INHERITED = ("spark.scheduler.pool", "spark.jobGroup.id", "spark.job.description")
 # The archives that each session has been given. Spark has no way to take one back.
 _archives: "weakref.WeakKeyDictionary[Any, set[str]]" = weakref.WeakKeyDictionary()
 
@@ -44,6 +45,8 @@ class _Spark(Adapter):
 
         def wait_for_job() -> None:
             try:
+                for name, value in properties.items():
+                    self._session.sparkContext.setLocalProperty(name, value)
                 answers = self._run_job(call, orders, tag)
             except BaseException as error:
                 for future in waiting:
@@ -52,13 +55,13 @@ class _Spark(Adapter):
             while waiting:
                 waiting.pop().set_result(answers.pop())
 
-        tag = f"happy-{secrets.token_hex(6)}"
+        tag, properties = f"happy-{secrets.token_hex(6)}", self._properties()
         futures: list[Future[bytes]] = [Future() for _ in orders]
         waiting = futures.copy()
         for future in futures:
             self._tags[future] = tag
             future.add_done_callback(self._tags.pop)
-        self._thread(wait_for_job).start()
+        threading.Thread(target=wait_for_job, daemon=True).start()
         return futures
 
     def cancel(self, futures: list[Future[bytes]]) -> None:
@@ -79,8 +82,9 @@ class _Spark(Adapter):
             added.add(folder)
         return folder
 
-    def _thread(self, target: Callable[[], None]) -> Any:
-        return threading.Thread(target=target, daemon=True)
+    def _properties(self) -> dict[str, str]:
+        """What a job is to inherit from the calling thread."""
+        return {}
 
     @abstractmethod
     def _run_job(
@@ -100,10 +104,8 @@ class _Classic(_Spark):
         self._context = session.sparkContext
         super().__init__(session, self._context.defaultParallelism)
 
-    def _thread(self, target: Callable[[], None]) -> Any:
-        """The job is to have the caller's pool and group, which Spark keeps for each thread."""
-        inheriting = library("pyspark", "spark").InheritableThread
-        return inheriting(target=target, session=self._session, daemon=True)
+    def _properties(self) -> dict[str, str]:
+        return {name: v for name in _INHERITED if (v := self._context.getLocalProperty(name))}
 
     def _run_job(
         self, call: Callable[[bytes], bytes], orders: list[bytes], tag: str
