@@ -1,15 +1,12 @@
-"""The client's side: writes each stage to the scratch, follows its orders, and retries them."""
+"""The client's side: keeps the run's scratch, and puts there all that each stage needs."""
 
 import errno
-import heapq
 import os
 import pickle
-import queue
 import secrets
 import shutil
 import tempfile
 import time
-from concurrent import futures
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,12 +15,11 @@ from pathlib import Path
 
 from happy.engines.choice import EngineOptions
 from happy.engines.cluster import adapters
-from happy.engines.cluster.adapters import Adapter
+from happy.engines.cluster.follower import Follower
 from happy.engines.cluster.nodes import Nodes
 from happy.engines.cluster.orders import Greeting, Order, Setup, disk_identity
 from happy.engines.cluster.reach import SCRATCH_ADVICE, Reach
-from happy.engines.mailbox import Mailbox
-from happy.engines.retries import GaveUp, Retries
+from happy.engines.retries import GaveUp
 from happy.engines.shipping import archives, interpreter, shipment
 from happy.engines.shipping.advice import with_module_advice
 from happy.engines.watchdog import Watchdog
@@ -32,10 +28,8 @@ from happy.errors import HappyError, ParameterError, file_error
 from happy.hadoop import hadoopsetup
 from happy.log import log
 from happy.runtime.client.engine import Engine
-from happy.runtime.client.history import FailedAttempt
-from happy.runtime.client.progress import Observer, echo
+from happy.runtime.client.progress import Observer
 from happy.runtime.client.summary import count_text
-from happy.runtime.plan.report import Failure, Report
 from happy.runtime.plan.specs import RunContext, Stage, Step
 from happy.state.snapshot import Capture
 from happy.storage import Location
@@ -138,7 +132,7 @@ class ClusterEngine(Engine):
         self._ship(step)
         orders = write_stage(stage, number, self._greeting.stage_file(number))
         (mailbox := self._greeting.stage_mailbox(number)).open()
-        follower = _Follower(stage, orders, self._nodes, self._adapter, mailbox, observer)
+        follower = Follower(stage, orders, self._nodes, self._adapter, mailbox, observer)
         try:
             follower.follow(self._greeting.poll_seconds)
         except GaveUp as end:
@@ -170,92 +164,6 @@ def write_stage(stage: Stage, number: int, file: Location) -> list[Order]:
             start, end = end, end + stream.write(pickle.dumps(task))
             orders.append(Order(number, settings_bytes, start, end))
     return orders
-
-
-class _Follower:
-    """Sees one stage's orders through."""
-
-    def __init__(
-        self,
-        stage: Stage,
-        orders: list[Order],
-        nodes: Nodes,
-        adapter: Adapter,
-        mailbox: Mailbox,
-        observer: Observer,
-    ) -> None:
-        self._tasks, self._orders, self._nodes, self._adapter = stage.tasks, orders, nodes, adapter
-        self._mailbox, self._observer = mailbox, observer
-        self._retries = Retries(stage.settings.step, observer)
-        # Tasks go by their places in the stage. These are a heap, by the time to submit each.
-        self._waiting = [(0.0, place) for place in range(len(orders))]
-        self._submitted: dict[futures.Future[bytes], tuple[int, float]] = {}
-        self._ended: queue.SimpleQueue[futures.Future[bytes]] = queue.SimpleQueue()
-
-    def follow(self, poll_seconds: float) -> None:
-        next_look = time.monotonic() + poll_seconds
-        while self._waiting or self._submitted:
-            if self._ended.empty():  # Tasks that failed together are then submitted together.
-                self._submit_due()
-            wake = min([next_look, *(when for when, _ in self._waiting[:1])])
-            with suppress(queue.Empty):
-                self._take(self._ended.get(timeout=max(0, wake - time.monotonic())))
-            if (now := time.monotonic()) >= next_look:
-                self._look()
-                self._observer.tick(f"{self._adapter.name} to start a task")
-                # The slower a look is, the rarer, so that a large job doesn't load the server.
-                next_look = time.monotonic() + min(
-                    max(poll_seconds, 10 * (time.monotonic() - now)), 30
-                )
-
-    def stop(self, seconds: float) -> None:
-        """End the stage's attempts, and wait a while for them to have deleted their files."""
-        self._mailbox.close()
-        # A cluster may say that it has cancelled an order that goes on running. So the oldest are
-        # left to their agents, which will find the mailbox closed.
-        left, spared = list(self._submitted), 2 * self._adapter.slots + 8
-        try:
-            if not self._adapter.holds_answers_back:
-                self._adapter.cancel(left[spared:])
-            futures.wait(left[:spared], seconds)
-        finally:
-            self._adapter.cancel([each for each in left if not each.done()])
-        with suppress(OSError):
-            self._mailbox.read(partial(echo, observer=self._observer))
-
-    def _submit_due(self) -> None:
-        due = []
-        while self._waiting and self._waiting[0][0] <= time.monotonic():
-            due.append(heapq.heappop(self._waiting)[1])
-        submitted = self._nodes.submit([self._orders[place] for place in due]) if due else []
-        for place, future in zip(due, submitted, strict=True):
-            self._submitted[future] = place, time.time()
-            future.add_done_callback(self._ended.put)
-
-    def _take(self, future: "futures.Future[bytes]") -> None:
-        place, since = self._submitted.pop(future)
-        outcome = self._nodes.outcome(future, self._tasks[place].phase)
-        if isinstance(outcome, Report):
-            return self._observer.finished(outcome)
-        heapq.heappush(
-            self._waiting, (time.monotonic() + self._count(place, outcome, since), place)
-        )
-
-    def _count(self, place: int, failure: Failure, since: float) -> float:
-        task = self._tasks[place]
-        self._observer.failed(FailedAttempt(str(task), failure.summary, since, time.time()))
-        return self._retries.count(task, failure)
-
-    def _look(self) -> None:
-        # The notes only bring news sooner, so a job need not fail for want of them.
-        with suppress(OSError):
-            updates, notes = self._mailbox.read(partial(echo, observer=self._observer))
-            for update in updates:
-                self._observer.update(*update)
-            for name, note in notes.items():  # No such failure is tried again.
-                index = int(name.partition(":")[0])
-                place = next(n for n, task in enumerate(self._tasks) if task.index == index)
-                self._count(place, note.failure, time.time())
 
 
 def _hadoop_user() -> dict[str, str | None]:

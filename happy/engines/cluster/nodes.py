@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable
 from concurrent import futures
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,6 +92,10 @@ class Nodes:
         """A cluster that refuses the orders is no longer of any use."""
         return self._handed(self._adapter.submit, list(map(pickle.dumps, orders)))
 
+    def cancel(self, submitted: "list[futures.Future[bytes]]") -> None:
+        with suppress(Exception):  # A cluster that has gone must not mask why the job ended.
+            self._adapter.cancel(submitted)
+
     def outcome(self, future: "futures.Future[bytes]", phase: str) -> Any:
         """The answer to an order, or the failure of the worker or agent that had it."""
         answer = self._answer(future)
@@ -108,7 +113,7 @@ class Nodes:
                     log.info("Waiting for %s to start a task.", self._adapter.name)
                 answers = list(map(self._answer, asked))
             except BaseException:
-                self._adapter.cancel(asked)
+                self.cancel(asked)
                 raise
             if not (failed := [each for each in answers if isinstance(each, _Death | str)]):
                 if problems:
