@@ -176,13 +176,14 @@ def command(path):
         return open(path).read()
     except OSError:
         return ""
+commands = map(command, glob.glob("/proc/*/cmdline"))
 state = socket.gethostname(), {
     "modules": sorted(name for name in sys.modules if name.split(".")[0] == "happy"),
     "path": sys.path[:],
     "folder": os.getcwd(),
     "variables": {name: text for name, text in os.environ.items() if name[:5] != "SLURM"},
     "handlers": [callable(signal.getsignal(number)) for number in (2, 15, 17)],
-    "processes": [text for text in map(command, glob.glob("/proc/*/cmdline")) if "happy.engines" in text],
+    "processes": [text for text in commands if "happy.engines" in text],
     "files": sorted(glob.glob(tempfile.gettempdir() + "/happy*")),
 }
 """
