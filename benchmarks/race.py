@@ -1,21 +1,17 @@
 """Runs the contestants of one case in turn, and compares their outputs."""
 
-import json
 import math
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import happy
-from benchmarks import commands, digest, fingerprint
+from benchmarks import digest, fingerprint
 from benchmarks.results import History, Result
 from benchmarks.suites import PYTHON_PEERS, Case, label
 from benchmarks.venues import Machine
 
-STOPWATCH = Path(__file__).with_name("stopwatch.py")
 SHORTEST_LIMIT = 20
 
 
@@ -80,21 +76,13 @@ def _compared(result: Result, own: Result) -> Result:
 
 
 def run(case: Case, contestant: str, source: Path | str, venue: Machine, limit: float = 0):
-    with tempfile.TemporaryDirectory(prefix="happy-benchmark-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="happy-benchmark-", dir=venue.work) as scratch:
         output, log = Path(scratch, "output"), Path(scratch, "log")
         target = venue.target(output)
-        command = commands.command(contestant, case.job, source, target)
-        variables = commands.variables(contestant) | {"TMPDIR": scratch}
-        with open(log, "wb") as errors:
-            timing = subprocess.check_output(
-                [sys.executable, "-P", STOPWATCH, str(limit), *command],
-                env=venue.environment(contestant) | variables,
-                cwd=scratch,
-                stderr=errors,
-            )
+        timing = venue.time(contestant, case.job, source, target, log, limit)
         printed = log.read_text(errors="replace")
         venue.settle(printed)
-        seconds, peak_bytes, stopped, status, cpu_seconds = json.loads(timing)
+        seconds, peak_bytes, stopped, status, cpu_seconds = timing
         result = Result(label(contestant), seconds, peak_bytes, stopped, cpu_seconds=cpu_seconds)
         if stopped:
             return result

@@ -25,11 +25,12 @@ def table(suite: str, rows: list[Row]) -> str:
 
 def _cells(suite: str, case: Case, results: dict[str, Result], rows: list[Row]) -> dict[str, str]:
     own = results["happy"]
-    cells = {"job": case.job, "input": size_text(case.size * case.times)}
+    cells = {"cluster": case.cluster} if case.cluster else {}
+    cells |= {"job": case.job, "input": size_text(case.size * case.times)}
     if own.failure:
         return cells | {"happy": "FAILED"}
     cells["happy"] = _time(own, suite)
-    if suite != "yarn":  # there the tasks are not the client's children
+    if suite not in ("yarn", "engines"):  # there the tasks are not the client's children
         cells["peak"] = f"{own.peak_bytes / MB:.0f} MB"
     targets = {label(name): target for name, target in case.rivals.items()}
     cells |= {name: _rival(results[name], own, target, suite) for name, target in targets.items()}
@@ -72,7 +73,7 @@ def _allowed(case: Case, targets: dict[str, float | None], results: dict[str, Re
         for name, target in targets.items()
         if target
     ]
-    return min(limits, default=0)
+    return min(filter(None, [*limits, case.seconds]), default=0)
 
 
 def means(rows: list[Row]) -> list[str]:

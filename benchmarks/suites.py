@@ -26,6 +26,8 @@ class Case:
     times: int = 1  # the input is this many times the size, to see how time and memory grow
     rounds: int = 1  # at least
     grace: dict[str, float] = field(default_factory=dict)  # seconds allowed beyond a target
+    cluster: str = ""  # the kind of two-worker cluster that it runs on, if any
+    seconds: float | None = None  # the most that Happy may take, whatever its rivals do
 
 
 PYTHON_PEERS = {"dask": 1, "mrjob": 1, "spark": 1}  # none may be ahead
@@ -100,6 +102,22 @@ def _public_case(job: str, data: str) -> Case:
     return Case(job, data, 0, rivals, "happy/public")
 
 
+_CLUSTERS = {
+    "dask": {"bag": 2, "dataframe": None},
+    "spark": {"rdd": 2, "dataframe": None},
+    "spark-connect": {"dataframe": None},
+    "ray": {},
+    "slurm": {},
+}
+
+
+def _cluster_cases(cluster: str) -> list[Case]:
+    tiny = Case("oneline", "words", ONE_LINE, {"embedded": None}, rounds=5, seconds=1)
+    rivals = {"embedded": 1 / 1.25, **_CLUSTERS[cluster]}
+    large = [Case(job, job, 1000 * MB, rivals) for job in ("words", "trips")]
+    return [replace(case, cluster=cluster) for case in [tiny, *large]]
+
+
 SUITES = {
     "core": [
         Case(
@@ -150,6 +168,7 @@ SUITES = {
             ("words", "words", 100 * MB, {"mrjob/yarn": 4}),
         ]
     ],
+    "engines": [case for cluster in _CLUSTERS for case in _cluster_cases(cluster)],
 }
 
 

@@ -73,6 +73,10 @@ JOBS = {
     "sort": sort,
 }
 
-if __name__ == "__main__":
-    name, source, target = sys.argv[1:4]
+
+def run(name, source, target):
     write(JOBS[name](source) if name in JOBS else folding(name, source), target)
+
+
+if __name__ == "__main__":
+    run(*sys.argv[1:4])

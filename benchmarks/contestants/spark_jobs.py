@@ -125,7 +125,10 @@ JOBS = {
     "secondsort": second_sort,
 }
 
-if __name__ == "__main__":
-    name, source, target = sys.argv[1:]
-    spark = start()
+
+def run(spark, name, source, target):
     write(JOBS[name](spark, source) if name in JOBS else folding(name, spark, source), target)
+
+
+if __name__ == "__main__":
+    run(start(), *sys.argv[1:])

@@ -121,7 +121,8 @@ def test_a_task_that_the_cluster_runs_twice_counts_once(own_cluster, start_held)
         frozen.append(pid)
         os.kill(pid, signal.SIGSTOP)
         pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
-    processes.kill([pid])
+    # Slurm has no such worker, and repeats nothing. There the client does, when its agent dies.
+    processes.kill([frozen.pop() if own_cluster.engine == "slurm" else pid])
     run.let_go()
     wait_for(run.repeated_tasks, f"a second attempt, after the end of {command}")
     for pid in frozen:
