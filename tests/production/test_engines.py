@@ -121,7 +121,8 @@ def test_a_task_that_the_cluster_runs_twice_counts_once(own_cluster, start_held)
         frozen.append(pid)
         os.kill(pid, signal.SIGSTOP)
         pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
-    processes.kill([pid])
+    # Slurm has no such worker, and repeats nothing. There the client does, when its agent dies.
+    processes.kill([frozen.pop() if own_cluster.engine == "slurm" else pid])
     run.let_go()
     wait_for(run.repeated_tasks, f"a second attempt, after the end of {command}")
     for pid in frozen:
@@ -176,13 +177,14 @@ def command(path):
         return open(path).read()
     except OSError:
         return ""
+commands = map(command, glob.glob("/proc/*/cmdline"))
 state = socket.gethostname(), {
     "modules": sorted(name for name in sys.modules if name.split(".")[0] == "happy"),
     "path": sys.path[:],
     "folder": os.getcwd(),
     "variables": {name: text for name, text in os.environ.items() if name[:5] != "SLURM"},
     "handlers": [callable(signal.getsignal(number)) for number in (2, 15, 17)],
-    "processes": [text for text in map(command, glob.glob("/proc/*/cmdline")) if "happy.engines" in text],
+    "processes": [text for text in commands if "happy.engines" in text],
     "files": sorted(glob.glob(tempfile.gettempdir() + "/happy*")),
 }
 """
