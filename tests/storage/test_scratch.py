@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from tests import scripts
+from tests.behaviour.jobs import WordCount
 from tests.storage.meter import metered
 
 SCRIPT = """
@@ -81,3 +82,11 @@ def test_a_streaming_job_gets_its_files(run_through_s3, tmp_path):
         "files=['mapper.sh', 'word']).run(pool)"
     )
     assert (tmp_path / "out/part-00000").read_text() == "x\t\nx\t\n"
+
+
+def test_nodes_use_the_credentials_that_the_script_has_set(remote, s3, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.options["endpoint_url"])
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", s3.options["key"])
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3.options["secret"])
+    remote.job(WordCount, "b a\nb\n", maptasks=2).run(scratch=s3.url("scratch"))
+    assert (remote.lines(), s3.keys()) == (["a\t1", "b\t2"], [])
