@@ -1,6 +1,7 @@
 """Ray, on the cluster that is connected or that `RAY_ADDRESS` names."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -25,7 +26,8 @@ class _Ray(Adapter):
     name = "Ray"
 
     def __init__(self, ray: Any) -> None:
-        def happy(stub: Stub, order: bytes) -> bytes:  # It is nested, and so is sent by value.
+        # Being nested, it is sent by value. To name `Stub` would make the worker import Happy.
+        def happy(stub: Callable[[bytes], bytes], order: bytes) -> bytes:
             return stub(order)
 
         self._ray, self._function = ray, ray.remote(happy)

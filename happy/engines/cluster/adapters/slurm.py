@@ -29,6 +29,7 @@ _SRUN = (
     *("--input=all", "--output=-", "--error=-"),
 )
 _EXIT_SECONDS = 5
+_SECONDS_BETWEEN_NODE_CHECKS = 30
 
 _Queue = deque[tuple[bytes, Future[bytes]]]
 
@@ -48,7 +49,7 @@ def connect(given: Any, workers: int | None) -> Adapter:
     nodes, counts = shown.stdout.split(), cpu_counts(cpus)
     if shown.returncode or len(nodes) != len(counts):
         raise HappyError(f"The nodes {listed} don't match the CPUs {cpus}. {shown.stderr}".strip())
-    return _Slurm(Counter(dict(zip(nodes, counts, strict=True))))
+    return _Slurm(Counter(dict(zip(nodes, counts, strict=True))), listed)
 
 
 def cpu_counts(text: str) -> list[int]:
@@ -64,15 +65,17 @@ def cpu_counts(text: str) -> list[int]:
 class _Slurm(Adapter):
     name = "Slurm"
 
-    def __init__(self, slots_by_node: Counter[str]) -> None:
+    def __init__(self, slots_by_node: Counter[str], node_list: str) -> None:
+        self._node_list = node_list
         self.slots, self._live = slots_by_node.total(), slots_by_node
         self._changed = threading.Condition()
         self._for_any: _Queue = deque()
         self._for_node: dict[str, _Queue] = {node: deque() for node in slots_by_node}
-        self._threads: list[threading.Thread] = []
-        self._agents: set[Agent] = set()
+        self._has_started = False
+        self._agents: dict[Agent, str] = {}  # each with its node
+        self._down: set[str] = set()
         self._last_death = b""
-        self._is_closed = False
+        self._closed = threading.Event()
 
     def submit(self, stub: Stub, orders: list[bytes]) -> list[Future[bytes]]:
         return self._queue(stub, [(self._for_any, order) for order in orders])
@@ -84,7 +87,7 @@ class _Slurm(Adapter):
 
     def close(self) -> None:
         with self._changed:
-            self._is_closed = True
+            self._closed.set()
             self._changed.notify_all()
             agents = list(self._agents)
         for agent in agents:
@@ -98,24 +101,38 @@ class _Slurm(Adapter):
         with self._changed:
             for (queue, order), future in zip(entries, futures, strict=True):
                 queue.append((order, future))
-            for node in [] if self._threads else list(self._live.elements()):
-                thread = threading.Thread(target=self._serve, args=(stub, node), daemon=True)
-                self._threads.append(thread)
-                thread.start()
+            if not self._has_started:
+                self._has_started = True
+                threading.Thread(target=self._watch_nodes, daemon=True).start()
+                for node in list(self._live.elements()):
+                    threading.Thread(target=self._serve, args=(stub, node), daemon=True).start()
             self._fail_stranded()
             self._changed.notify_all()
         return futures
 
+    def _watch_nodes(self) -> None:
+        """Kill the `srun`s of a node that is down, which hang if the controller can't call them."""
+        command = ["sinfo", "--all", "--noheader", "--Node", "--states=down", "--format=%N"]
+        command.append(f"--nodes={self._node_list}")
+        while not self._closed.wait(_SECONDS_BETWEEN_NODE_CHECKS):
+            with suppress(OSError):
+                listed = subprocess.run(command, capture_output=True, text=True).stdout.split()
+                with self._changed:
+                    self._down.update(listed)
+                    lost = [agent for agent, node in self._agents.items() if node in self._down]
+                for agent in lost:
+                    agent.end(0)
+
     def _serve(self, stub: Stub, node: str) -> None:
         death = b""
         try:
-            while not death and not self._is_closed:
+            while not death and not self._closed.is_set():
                 death = self._run_agent(stub, node)
         finally:
             with self._changed:
                 self._live[node] -= 1
                 self._last_death = death or self._last_death
-                if not (self._is_closed or self._live[node]) and self._live.total():
+                if not (self._closed.is_set() or self._live[node]) and self._live.total():
                     log.warning("Going on without the node %s, where Happy can't start.", node)
                 self._fail_stranded()
 
@@ -124,9 +141,11 @@ class _Slurm(Adapter):
         agent = Agent(stub.config | {"node": node}, prefix=(*_SRUN, f"--nodelist={node}"))
         try:
             with self._changed:
-                if self._is_closed:
+                if self._closed.is_set():
                     return b""
-                self._agents.add(agent)
+                self._agents[agent] = node
+                if node in self._down:
+                    return agent.obituary(had_started=True)
                 agent.spawn()
             if not agent.greet():
                 return agent.obituary()
@@ -144,12 +163,12 @@ class _Slurm(Adapter):
         finally:
             agent.end(_EXIT_SECONDS)
             with self._changed:
-                self._agents.discard(agent)
+                self._agents.pop(agent, None)
             agent.in_use.release()
 
     def _next(self, node: str) -> tuple[_Queue, bytes, Future[bytes]] | None:
         with self._changed:
-            while not self._is_closed:
+            while not self._closed.is_set():
                 if not (queue := self._for_node[node] or self._for_any):
                     self._changed.wait()
                 elif not (entry := queue.popleft())[1].cancelled():
