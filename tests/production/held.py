@@ -49,4 +49,5 @@ if __name__ == "__main__":
     job = Held(inputpaths=source, outputpath=target)
     job.marks, job.free = marks, int(free)
     results = job.run()
-    print(json.dumps([results.counters, results["line"]]))
+    with open("results.json", "w") as file:  # Ray prints its own warnings on stdout.
+        json.dump([results.counters, results["line"]], file)

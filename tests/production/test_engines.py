@@ -16,6 +16,7 @@ import pytest
 import happy
 from tests.behaviour.jobs import WordCount
 from tests.cluster import processes
+from tests.cluster.engines.base import WORKERS
 from tests.cluster.processes import wait_for
 
 from . import held
@@ -44,7 +45,7 @@ class HeldRun:
     """held.py, running in a process group of its own, as it would from a terminal."""
 
     def __init__(self, site, folder, marks, free, environment):
-        self.site, self.marks, self.free, self.log = site, marks, free, folder / "stderr"
+        self.site, self.marks, self.free, self.log = site, marks, free, folder / "log"
         script = shutil.copy(held.__file__, folder)
         source = site.write("in.txt", "".join(f"{line}\n" for line in LINES))
         with self.log.open("wb") as log:
@@ -52,7 +53,7 @@ class HeldRun:
                 [sys.executable, script, source, site.path("out"), marks, str(free)],
                 cwd=folder,
                 env=environment,
-                stdout=subprocess.PIPE,
+                stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
@@ -73,9 +74,9 @@ class HeldRun:
         (self.marks / "go").touch()
 
     def assert_each_task_counts_once(self):
-        printed, _ = self.process.communicate()
-        assert self.process.returncode == 0, self.log.read_text()
-        assert json.loads(printed) == [{"lines": len(LINES)}, LINES]
+        assert self.process.wait() == 0, self.log.read_text()
+        results = json.loads(self.log.with_name("results.json").read_text())
+        assert results == [{"lines": len(LINES)}, LINES]
         assert sorted(self.site.lines()) == ["0\t6", "1\t9"]
         assert self.site.lines("out-side") == [f"{line}\t1" for line in LINES]
         assert self.site.names() == ["in.txt", "out", "out-side"]
@@ -138,7 +139,8 @@ def test_ctrl_c_stops_the_tasks_and_removes_the_scratch(remote, start_held):
     run = start_held(free=2)
     waiting = run.wait_until_both_nodes_are_held()
     os.killpg(run.process.pid, signal.SIGINT)
-    assert run.process.wait() in (130, -signal.SIGINT), run.log.read_text()
+    assert run.process.wait() != 0
+    assert "KeyboardInterrupt" in run.log.read_text()
     wait_for(lambda: not any(attempt.pids() for attempt in waiting), "the tasks to end", 30)
     assert remote.names() == ["in.txt"]
     remote.job(WordCount).run()  # The slots are free again.
@@ -210,9 +212,10 @@ def states_of_the_workers(engine, connection):
         answers = connection.range(0, 2, 1, 2).select(udf(probe, useArrow=False)("id")).collect()
         answers = [row[0] for row in answers]
     else:
-        command = ["srun", "--chdir=/", sys.executable, "-"]
+        srun = ["srun", "--nodes=1", "--ntasks=1", "--overlap", "--chdir=/", "--nodelist"]
         source = f"{PROBE}\nimport json; print(json.dumps(state))"
-        answers = subprocess.check_output(command, input=source, text=True).splitlines()
+        commands = [[*srun, node, sys.executable, "-"] for node in WORKERS]
+        answers = [subprocess.check_output(each, input=source, text=True) for each in commands]
     return dict(map(json.loads, answers))
 
 

@@ -5,18 +5,21 @@ import secrets
 from pathlib import Path
 
 from ..cache import debian_packages, library_path
+from ..machines.enclosure_init import CLIENT, CLIENT_ADDRESS
+from ..processes import free_ports
 from .base import EngineCluster, name_of
 
 PACKAGES = ["slurmctld", "slurmd", "slurm-client", "slurm-wlm-basic-plugins", "munge", "libmunge2"]
 CONFIGURATION = """
 ClusterName=test
-SlurmctldHost={head}
+SlurmctldHost={controller}
+SlurmctldPort={port}
 SlurmUser=root
 AuthInfo=socket={settings}/munge.socket
 PluginDir={plugins}
 StateSaveLocation={folder}/head
 SlurmdSpoolDir={folder}/%n
-SlurmctldPidFile=/tmp/slurmctld.pid
+SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile=/tmp/slurmd.pid
 SlurmdTimeout=20
 KillWait=5
@@ -48,10 +51,17 @@ class Slurm(EngineCluster):
             f"NodeName={name_of(worker)} NodeAddr={worker.address} CPUs=1"
             for worker in self.workers
         )
-        head = f"{name_of(self.head)}({self.head.address})"
+        # When a node fails, this version's controller tells srun at 0.0.0.0, whatever srun's host.
+        # So it runs beside the client.
+        controller = f"{CLIENT.partition('.')[0]}({CLIENT_ADDRESS})"
         (settings / "slurm.conf").write_text(
             CONFIGURATION.format(
-                head=head, settings=settings, plugins=plugins, folder=self.folder, nodes=nodes
+                controller=controller,
+                port=free_ports(["controller"])["controller"],
+                settings=settings,
+                plugins=plugins,
+                folder=self.folder,
+                nodes=nodes,
             )
         )
         variables = {
@@ -67,7 +77,7 @@ class Slurm(EngineCluster):
         self.start("munged", self.head, [daemons / "munged", "-F", "--force", *files], variables)
         self.wait_for_log("munged", "work threads")
 
-        self.start("slurmctld", self.head, [daemons / "slurmctld-wlm", "-D"], variables)
+        self.start("slurmctld", None, [daemons / "slurmctld-wlm", "-D"], variables)
         self.wait_for_log("slurmctld", "Running as primary controller")
         for worker in self.workers:
             slurmd = [daemons / "slurmd-wlm", "-D", "-d", daemons / "slurmstepd-wlm"]

@@ -28,7 +28,7 @@ def set_up(ip_program: str) -> None:
     mount = ["mount", "--no-mtab"]
     subprocess.run([*mount, "-t", "tmpfs", "none", "/run"], check=True)
     SHARED.mkdir(parents=True)
-    short_name = CLIENT.partition(".")[0]  # Slurm's controller calls srun back by it.
+    short_name = CLIENT.partition(".")[0]  # Slurm knows hosts by these.
     HOSTS.write_text(f"127.0.0.1 localhost\n{CLIENT_ADDRESS} {CLIENT} {short_name}\n")
     subprocess.run([*mount, "--bind", HOSTS, "/etc/hosts"], check=True)
     socket.sethostname(CLIENT)
