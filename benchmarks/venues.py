@@ -118,7 +118,7 @@ class WarmCluster(Machine):
     def __init__(self, kind: str, inputs: Path, work: Path) -> None:
         super().__init__()
         self.work, self._log = work, work / "log"
-        shared = [f"--share={folder}" for folder in (inputs, work, commands.SCRIPTS, sys.prefix)]
+        shared = [f"--share={folder}" for folder in (inputs, work, commands.SCRIPTS)]
         client = [sys.executable, commands.SCRIPTS / "on_cluster.py"]
         with open(self._log, "wb") as log:
             self.client = subprocess.Popen(

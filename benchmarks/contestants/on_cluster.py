@@ -42,7 +42,6 @@ def spark_rivals():
     import spark_jobs
     from pyspark.sql import SparkSession
 
-    os.environ["PYSPARK_PYTHON"] = sys.executable  # The RDD jobs need its libraries.
     settings = {
         "spark.executorEnv.PYTHONPATH": HERE,
         "spark.python.daemon.module": "spark_daemon",

@@ -180,6 +180,7 @@ def command(path):
     except OSError:
         return ""
 commands = map(command, glob.glob("/proc/*/cmdline"))
+files = os.listdir(tempfile.gettempdir())
 state = socket.gethostname(), {
     "modules": sorted(name for name in sys.modules if name.split(".")[0] == "happy"),
     "path": sys.path[:],
@@ -187,7 +188,7 @@ state = socket.gethostname(), {
     "variables": {name: text for name, text in os.environ.items() if name[:5] != "SLURM"},
     "handlers": [callable(signal.getsignal(number)) for number in (2, 15, 17)],
     "processes": [text for text in commands if "happy.engines" in text],
-    "files": sorted(glob.glob(tempfile.gettempdir() + "/happy*")),
+    "files": [name for name in files if "happy" in name and "happy-cluster" not in name],
 }
 """
 TRACES = ["modules", "processes", "files"]

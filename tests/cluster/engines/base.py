@@ -35,13 +35,17 @@ class EngineCluster:
 
     All of them see `scratch`, the enclosure's shared folder, and the folders of `visible`. Each
     has a temporary folder of its own. `folder` holds those, and the daemons' logs.
+
+    They also see the client's libraries, which the tests' own modules import. With `is_bare`, they
+    see only what the engine itself needs, which for Spark is a CPython with no packages.
     """
 
     kind: str  # its name on the command line
     engine: str  # Happy's name for it
 
-    def __init__(self, folder: Path, visible: Iterable[Path] = ()) -> None:
-        self.folder, self._visible = folder, [*visible]
+    def __init__(self, folder: Path, visible: Iterable[Path] = (), is_bare: bool = False) -> None:
+        self.folder, self.is_bare = folder, is_bare
+        self._visible = [*visible] if is_bare else [*visible, Path(sys.prefix)]
         self.scratch, self.settings = folder / "scratch", folder / "settings"
         self._daemons: dict[str, subprocess.Popen[bytes]] = {}
 

@@ -80,7 +80,7 @@ def remote(connection, new_shared_folder, monkeypatch):
 
 @pytest.fixture
 def own_cluster():
-    """A second cluster of the run's kind, which a test may damage. A new process must use it."""
+    """A second, bare cluster of the run's kind, which a test may damage, for a new process."""
     with ExitStack() as running:
         folder = running.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        yield running.enter_context(KINDS[KIND](Path(folder)))
+        yield running.enter_context(KINDS[KIND](Path(folder), is_bare=True))

@@ -1,5 +1,6 @@
-"""Spark's standalone cluster, with or without a Connect server. Its nodes have a bare CPython."""
+"""Spark's standalone cluster, with or without a Connect server. Its nodes lack Happy."""
 
+import sys
 import venv
 from pathlib import Path
 
@@ -34,7 +35,10 @@ class Spark(EngineCluster):
         master = f"spark://{self.head.address}:7077"
         defaults = DEFAULTS.format(master=master, settings=self.settings)
         (self.settings / "spark-defaults.conf").write_text(defaults)
-        venv.create(self.settings / "python", symlinks=True)
+        self._python = sys.executable
+        if self.is_bare:
+            venv.create(self.settings / "python", symlinks=True)
+            self._python = str(self.settings / "python/bin/python")
         deploy = "org.apache.spark.deploy"
         self._start_java("master", self.head, f"{deploy}.master.Master", "-h", self.head.address)
         self.wait_for_log("master", "I have been elected leader")  # A worker is slow to ask again.
@@ -64,7 +68,7 @@ class Spark(EngineCluster):
             "SPARK_HOME": str(package_folder("pyspark")),
             "SPARK_CONF_DIR": str(self.settings),
             "SPARK_LOCAL_IP": address,
-            "PYSPARK_PYTHON": str(self.settings / "python/bin/python"),
+            "PYSPARK_PYTHON": self._python,
         }
 
 
