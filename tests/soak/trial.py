@@ -70,7 +70,9 @@ def trial(seed, site, most_tasks=4, shared_folder=None):
     assert results.counters.get("pairs", 0) == sum(number % 3 for number in numbers)
     assert site.names() == ["in", "out", "side"]
     lost = sum(len(step.failed_attempts) for step in kept.steps)
-    if site.engine != "hadoop":  # on YARN, containers are also killed from outside
+    # On YARN, containers are also killed from outside. On another cluster, a run that fails stops
+    # the attempts that were running beside the lost one.
+    if site.engine == "local" or not (site.engine == "hadoop" or job.checkpointpath):
         assert lost == sum(job.doomed_attempts(name[:12]) for name in site.names("side"))
         # Only the attempts that were lost have been made again.
         assert made == lost + tasks
