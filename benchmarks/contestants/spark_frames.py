@@ -1,5 +1,6 @@
 """`words` and `trips` on Spark's DataFrames, with no Python for any record."""
 
+from pyspark.sql import Window
 from pyspark.sql import functions as f
 
 
@@ -10,8 +11,11 @@ def words(session, source):
 
 def trips(session, source):
     rows = session.read.csv(source, "rider string, day string, minutes int, cents int", sep="\t")
-    trip = f.struct("cents", "minutes", "day")
-    top = rows.groupBy("rider").agg(f.sort_array(f.max_by(trip, trip, 3)).alias("top"))
+    # Spark keeps only the first three of such a window, before its shuffle too.
+    ranking = ["cents", "minutes", "day"]
+    window = Window.partitionBy("rider").orderBy(*map(f.desc, ranking))
+    best = rows.withColumn("rank", f.row_number().over(window)).where("rank <= 3")
+    top = best.groupBy("rider").agg(f.sort_array(f.collect_list(f.struct(*ranking))).alias("top"))
     texts = f.transform("top", lambda t: f.format_string('[%d,%d,"%s"]', t.cents, t.minutes, t.day))
     return top.select("rider", f.format_string("[%s]", f.array_join(texts, ",")))
 
