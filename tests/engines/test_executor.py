@@ -61,6 +61,7 @@ def test_the_parts_are_those_of_the_embedded_engine(
     local, pool, monkeypatch, total_order, most_pieces
 ):
     monkeypatch.setattr(ClusterEngine, "most_pieces", most_pieces)
+    monkeypatch.setenv("HAPPY_OPTIMIZE", "0")  # By columns, a map would spill only once.
     shape = {"maptasks": 4, "reducetasks": 3, "totalorder": total_order}
     expected = local.job(Values, TEXT, outputpath=local.path("expected"), **shape).run().stats
     stats = local.job(Values, **shape).run(pool).stats
@@ -361,3 +362,17 @@ def test_a_scratch_on_hdfs(cluster, use_hadoop, local, monkeypatch):
         job.run(own, scratch=site.path("scratch"))
     assert site.parts() == local.parts()
     assert site.names("scratch") == []
+
+
+def test_a_step_whose_fold_was_inexact_runs_again(local, pool, capsys):
+    class Mixed(WordCount):
+        def map(self, records, task):
+            for _, line in records:
+                for _ in range(5000):
+                    task.collect("sum", 1 if line == "int" else 0.1)
+
+    shape = {"maptasks": 2, "reducetasks": 1}
+    local.job(Mixed, "flt\nint\n", outputpath=local.path("plain"), **shape).run(optimize=False)
+    local.job(Mixed, **shape).run(pool, optimize=True)
+    assert local.lines() == local.lines("plain")
+    assert "runs again unfolded" in capsys.readouterr().err
