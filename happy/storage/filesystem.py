@@ -36,10 +36,11 @@ def is_internal(path: str) -> bool:
 
 def read_up_to(size: int, read: Callable[[int], bytes]) -> bytes:
     """Call `read` until it has given `size` bytes or the file has ended."""
-    data = b""
-    while len(data) < size and (more := read(size - len(data))):
-        data += more
-    return data
+    pieces = []
+    while size > 0 and (more := read(size)):
+        pieces.append(more)
+        size -= len(more)
+    return b"".join(pieces)
 
 
 class FileSystem(ABC):
@@ -129,6 +130,12 @@ class FileSystem(ABC):
         """A file's first `size` bytes, or all of them if it has fewer."""
         with closing(self.open(path)) as file:
             return read_up_to(size, file.read)
+
+    def read_range(self, path: str, start: int, end: int) -> bytes:
+        """A file's bytes from `start` up to `end`, or fewer if it ends before that."""
+        with closing(self.open(path)) as file:
+            file.seek(start, 0)
+            return read_up_to(end - start, file.read)
 
     def user(self, path: str) -> str | None:
         """Who would own a file that this process made at the path, or `None` if none has owners."""
