@@ -1,0 +1,109 @@
+"""Jobs that are easy to get wrong. Each must give the same with the optimizer on and off."""
+
+from textwrap import dedent, indent
+
+import pytest
+
+from tests.optimizer.trials import Case, compare
+
+_IMPORTS = """
+import json, re
+from collections import Counter
+from happy import HappyJob
+"""
+_PHRASES = ["a b c", "b c", "the cat a"] * 30
+_DIGITS = [str(n % 7) for n in range(90)]
+_SQUARES = [str(37 * n * n) for n in range(300)]
+
+
+def job(body, lines, reduce="", module="", members="", **options):
+    """`body` is that of the loop over the records."""
+    parts = [
+        (0, _IMPORTS),
+        (0, module),
+        (0, "class Job(HappyJob):"),
+        (1, members),
+        (1, "def map(self, records, task):"),
+        (2, "for key, value in records:"),
+        (3, body),
+        (1, reduce and "def reduce(self, key, values, task):"),
+        (2, reduce),
+    ]
+    source = "".join(indent(dedent(text), "    " * depth) + "\n" for depth, text in parts)
+    return Case(source, [lines], **options)
+
+
+CASES = {
+    "counters_keep_their_order": job(
+        """
+        try:
+            task.count(str(int(value)))
+        except ValueError:
+            task.count("bad")
+        """,
+        ["1"] * 20 + ["2", "x"],
+    ),
+    "a_count_still_converts": job(
+        "yield 'k', value",
+        [*_DIGITS, "x", *_DIGITS],
+        "yield key, len([int(v) for v in values])",
+    ),
+    "a_sum_still_sorts": job(
+        "yield 'k', (int(value), {'a': key})",
+        [*_SQUARES, "37"],
+        "yield key, sum(v[0] for v in sorted(values))",
+    ),
+    "a_sum_of_floats_starts_high": job(
+        "yield 'k', int(value)",
+        _DIGITS,
+        """
+        total = 9007199254740992
+        for v in values:
+            total += float(v)
+        yield key, total
+        """,
+    ),
+    "a_sum_starts_from_an_import": job(
+        "yield 'k', int(value)",
+        _SQUARES,
+        """
+        from math import pi as total
+        for v in values:
+            total += v
+        yield key, total
+        """,
+    ),
+    "a_limit_is_set_by_reduceconfig": job(
+        "yield value, key",
+        _PHRASES,
+        "yield key, sorted(values)[self.k]",
+        members="""
+        k = 0
+        def reduceconfig(self):
+            self.k = 5
+        """,
+    ),
+    "a_limit_changes_and_changes_back": job(
+        "yield value, key",
+        ["a", "b"] * 40,
+        "self.toggle()\nyield key, sorted(values)[: self.k]",
+        members="""
+        k = 1
+        def toggle(self):
+            self.k = 6 - self.k
+        """,
+    ),
+    "an_iterator_is_read_once": job(
+        """
+        letters = Counter(value).elements()
+        for word in value.split():
+            yield word, len(list(letters))
+        """,
+        ["a"] * 20 + _PHRASES,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_optimizer_changes_nothing(name):
+    assert compare(CASES[name])[0] == ""
