@@ -1,6 +1,7 @@
 """Compares generated jobs with the optimizer off and on: `python -m tests.optimizer --help`."""
 
 import argparse
+import gc
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -25,7 +26,11 @@ def main():
     seeds = range(options.seed, options.seed + options.jobs)
     shares = [seeds[n : n + _JOBS_PER_PROCESS] for n in range(0, len(seeds), _JOBS_PER_PROCESS)]
     totals, shown = Counter(), iter(range(options.show))
-    with ProcessPoolExecutor(options.workers, max_tasks_per_child=1) as pool:
+    # As in a real task, the garbage collector runs seldom.
+    pool = ProcessPoolExecutor(
+        options.workers, initializer=gc.set_threshold, initargs=(200_000,), max_tasks_per_child=1
+    )
+    with pool:
         for counts, differences in pool.map(campaign.run, shares):
             totals.update(counts)
             for seed, difference in differences.items():

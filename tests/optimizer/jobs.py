@@ -19,7 +19,8 @@ def case_of(seed):
 
 @functools.cache
 def _choices(text):
-    return [each.strip() for line in text.strip().splitlines() for each in line.split(" ; ")]
+    lines = re.sub(r"\n +\|", " |", text).strip().splitlines()
+    return [each.strip() for line in lines for each in line.split(" ; ")]
 
 
 def _lines(text):
@@ -79,7 +80,21 @@ class _Writer:
     def _input(self):
         """The case's options, the lines that take a record apart, and what makes a record."""
         pick = self._pick
-        form = pick(["text", "text", "text", "keyvalue", "json", "jsonl", "jsonl", "csv", "parquet", "chain", "chain"])
+        form = pick(
+            [
+                "text",
+                "text",
+                "text",
+                "keyvalue",
+                "json",
+                "jsonl",
+                "jsonl",
+                "csv",
+                "parquet",
+                "chain",
+                "chain",
+            ]
+        )
         options, opening = {"format": form}, []
         if form in ("text", "keyvalue"):
             separator = "\t" if form == "keyvalue" else pick([",", ",", "\t", "::", " | ", "§"])

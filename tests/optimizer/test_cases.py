@@ -101,6 +101,22 @@ CASES = {
         """,
         ["a"] * 20 + _PHRASES,
     ),
+    "the_reader_refuses_a_field_that_is_not_read": job(
+        "yield value['n'], 1",
+        ['{"n": 1}'] * 20 + ['{"n": 2, "z": 1e400}'],
+        format="jsonl",
+    ),
+    "the_writer_refuses_one_of_the_first_pairs": job(
+        """
+        try:
+            task.collect(None, {"x": float(value)})
+            task.count("written")
+        except Exception:
+            task.count("bad")
+        """,
+        ["1", "inf", *_DIGITS],
+        output="jsonl",
+    ),
 }
 
 

@@ -1,4 +1,4 @@
-"""Generated jobs give the same with the optimizer on and off. `python -m tests.optimizer` runs more."""
+"""Generated jobs give the same with the optimizer on and off. __main__.py runs many more."""
 
 import pytest
 

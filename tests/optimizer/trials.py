@@ -14,7 +14,7 @@ import tempfile
 import types
 import warnings
 import zlib
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -144,10 +144,9 @@ class _Trial:
         self._maps = [TaskSpec("map", n, splits[n :: case.maps]) for n in range(case.maps)]
 
     def run(self, optimize):
-        try:
+        with suppress(folds.InexactFold):
             return self._run(self._step, optimize)
-        except folds.InexactFold:
-            return self._run(replace(self._step, may_fold=False), optimize)
+        return self._run(replace(self._step, may_fold=False), optimize)
 
     def _run(self, step, optimize):
         reports, seen = [], {"error": None}
