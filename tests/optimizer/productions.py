@@ -46,8 +46,9 @@ EXPRESSIONS = {
     "b": r"""
         ($i $op $i) ; ($i $op $int) ; ($f $op $f) ; ($i $op $f) ; ($s $op $s) ; ($s == $lit)
         ($lit != $s) ; ($a == $a) ; (0 <= $i < $i) ; ($f < $i <= $f != 3) ; ($part in $s)
-        ($s in $s) ; ($s not in STOP) ; ($s in NAMES) ; ($s in $l) ; ($s in ('a', 'dog'))
-        ($i in {1, 2.0, $I}) ; ($a in [None, 1, $S]) ; $s.startswith($part) ; $s.endswith($part)
+        ($s in $s) ; ($s not in STOP) ; ($s in NAMES) ; ($s in LONG) ; ($s $op $lit)
+        bool(re.$finder($regex, $s)) ; ($s in $l) ; ($s in ('a', 'dog')) ; ($i in {1, 2.0, $I})
+        ($a in [None, 1, $S]) ; $s.startswith($part) ; $s.endswith($part)
         $s.startswith(('a', 'D')) ; $s.isdigit() ; $s.isalpha() ; (not $a) ; (not $s) ; bool($a)
         bool($l) ; ($b and $b) ; ($b or $b) ; ($a is None) ; ($a is not None) ; ($b is True)
         isinstance($a, $type) ; (type($a) is int) ; any($each) ; all($each)
@@ -58,10 +59,12 @@ EXPRESSIONS = {
     "l": r"""
         $s.split() ; $S.split() ; $s.split($sep) ; $s.split($sep, $most) ; $s.split(None, 1)
         $s.rsplit($sep, 1) ; $s.splitlines() ; re.findall($pattern, $s) ; WORD.findall($s)
-        $l[$cut] ; re.split('[ ,]', $s) ; sorted($l) ; sorted(set($l)) ; list($s[:5]) ; ($l + $l)
-        [$s, $s] ; [w.lower() for w in $l] ; [w for w in $l if w not in STOP]
-        [w + $S for w in $l if $b] ; [c for w in $l for c in w.split('a') if c]
-        list(map(str.strip, $l)) ; list(filter(None, $l)) ; list(reversed($l)) ; list(tokens($s))
+        $l[$cut] ; re.split('[ ,]', $s) ; next(csv.reader([$s], delimiter=';'))
+        next(csv.reader([$S])) ; list(re.$finder($regex, $S).groups()) ; sorted($l)
+        sorted(set($l)) ; list($s[:5]) ; ($l + $l) ; [$s, $s] ; [w.lower() for w in $l]
+        [w for w in $l if w not in STOP] ; [w + $S for w in $l if $b]
+        [c for w in $l for c in w.split('a') if c] ; list(map(str.strip, $l))
+        list(filter(None, $l)) ; list(reversed($l)) ; list(tokens($s))
         [a + b for a, b in zip($l, $l)] ; ($l if $b else []) ; [$s for _ in range($i % 3)]
         list($s.partition($sep)) ; [w[$cut] for w in $l] ; [*$l, $s]
         sorted($l, key=lambda w: w[::-1]) ; list(Counter($l).elements())
@@ -113,6 +116,16 @@ EXPRESSIONS = {
         r'\w+' ; r"[\w']+" ; r'\b\w+\b' ; r'\S+' ; '[a-z]+' ; '[^a]+' ; r'\W+' ; r'\s+' ; r'(\d+)'
         'a.' ; r'[^\W\d]+' ; '(?i)[a-k]+' ; r'[\0- ]+' ; '[é-ü]+' ; r'\D+'
     """,
+    "regex": r"""
+        r'$anchor($run)$run$ending' ; r'$run(?P<a>$run$run)$run' ; r'($run)$run($run)$run$ending'
+    """,
+    "run": "$class$times ; $class$times ; $class$times ; a ; [ ] ; o ; \\. ; - ; (?:ab)",
+    "class": r"\w ; \S ; . ; . ; \d ; [a-z] ; [^a] ; [^ ] ; a ; \s ; \W ; é",
+    "times": "+ ; + ; * ; * ; ? ; +? ; *? ; {2} ; {1,3} ; {0,2}? ; ++",
+    "anchor": r"^ ; (?:) ; (?:) ; (?:) ; \b ; (?s) ; (?a) ; (?i)",
+    "ending": r"(?:) ; (?:) ; \Z ; (?:$) ; a",
+    "group": "m.group(1) ; m[0] ; m.groups() ; m.groupdict() ; m.group(0, 1) ; m.span(1)",
+    "finder": "match ; search ; search ; fullmatch",
     "test": "$b ; $b ; $b ; $s ; $i ; $l ; $a ; not $b ; $b and $s ; not ($b or $i)",
     "error": "Exception ; Exception ; (ValueError, LookupError, TypeError) ; ValueError",
 }
@@ -136,6 +149,8 @@ STATEMENTS = r"""
     try: >$block |except $error: >$handler ; try: >@i = int($t) |except $error: >@= = -1
     try: >$block |except $error as error: >task.count(str(error)[:9]) |else: >$emit
     task.count('seen') ; task.count($s) ; task.count('sum', $i) ; task.count('b', len($s))
+    m = re.$finder($regex, $S) |@a = $group if m else None |$emit
+    if m := re.compile($regex).$finder($s): >@a = $group >task.count(m[1])
     log.debug('at %s', $a) ; assert $I != 7, $s ; if $I % 11 == 3: >$rare ; pass
 """
 HANDLERS = r"""
@@ -239,6 +254,7 @@ DEFINITIONS = {
     "urlparse": "from urllib.parse import urlparse",
     "log": "from happy.log import log",
     "STOP": "STOP = {'a', 'the', '', 'café'}",
+    "LONG": "LONG = ['to-do', 'a b a b', 'a b a b ', 'long' * 30, 'a\\0', 'aa', '2024-01-10']",
     "NAMES": "NAMES = {'a': 'one', 'dog': 'chien', 'Cat': 'été'}",
     "WEIGHTS": "WEIGHTS = {'a': 1, 'dog': 2**70, 'the': True, 'aa': -4}",
     "LISTS": "LISTS = {'a': [1], 'dog': [], 'the': [[2], 'x']}",

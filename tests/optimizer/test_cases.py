@@ -16,7 +16,7 @@ _DIGITS = [str(n % 7) for n in range(90)]
 _SQUARES = [str(37 * n * n) for n in range(300)]
 
 
-def job(body, lines, reduce="", module="", members="", **options):
+def job(body, lines, reduce="", module="", members="", before="", copies=1, **options):
     """`body` is that of the loop over the records."""
     parts = [
         (0, _IMPORTS),
@@ -24,13 +24,14 @@ def job(body, lines, reduce="", module="", members="", **options):
         (0, "class Job(HappyJob):"),
         (1, members),
         (1, "def map(self, records, task):"),
+        (2, before),
         (2, "for key, value in records:"),
         (3, body),
         (1, reduce and "def reduce(self, key, values, task):"),
         (2, reduce),
     ]
     source = "".join(indent(dedent(text), "    " * depth) + "\n" for depth, text in parts)
-    return Case(source, [lines], **options)
+    return Case(source, [lines] * copies, **options)
 
 
 CASES = {
@@ -109,13 +110,26 @@ CASES = {
     "the_writer_refuses_one_of_the_first_pairs": job(
         """
         try:
-            task.collect(None, {"x": float(value)})
+            task.collect(None, {"x": value} if value else value)
             task.count("written")
         except Exception:
             task.count("bad")
         """,
-        ["1", "inf", *_DIGITS],
-        output="jsonl",
+        ["1", "", *_DIGITS],
+        output="csv",
+    ),
+    "a_property_is_read_for_each_file": job(
+        "yield value, number",
+        _PHRASES,
+        before="number = self.next_number",
+        members="""
+        count = 0
+        @property
+        def next_number(self):
+            self.count += 1
+            return self.count
+        """,
+        copies=2,
     ),
 }
 
