@@ -114,7 +114,8 @@ class _Writer:
         kind = pick([dict, tuple, list, inputs.Row]) if form == "chain" else dict
         row = "value"
         if form == "json":
-            options, opening, row = {"format": "text"}, ["row = json.loads(value)"], "row"
+            decoder = pick(["json.loads", "json.loads", "decode_json"])
+            options, opening, row = {"format": "text"}, [f"row = {decoder}(value)"], "row"
         fields = [f"{row}[{each}]" for each in (_BY_NAME if kind is dict else _BY_PLACE)]
         self._set_fields(fields, are_text=form == "csv")
         if kind is inputs.Row:

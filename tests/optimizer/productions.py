@@ -248,6 +248,7 @@ DEFINITIONS = {
     "HappyJob": "from happy import HappyJob",
     "JoinJob": "from happy.join import JoinJob",
     "dataclass": "from dataclasses import dataclass",
+    "decode_json": "from happy.json import decode as decode_json",
     "Decimal": "from decimal import Decimal",
     "combinations": "from itertools import combinations",
     "itemgetter": "from operator import itemgetter",

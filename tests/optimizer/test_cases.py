@@ -110,13 +110,13 @@ CASES = {
     "the_writer_refuses_one_of_the_first_pairs": job(
         """
         try:
-            task.collect(None, {"x": value} if value else value)
+            task.collect(None, {"x": value} if value else {(1, 2): 3})
             task.count("written")
         except Exception:
             task.count("bad")
         """,
         ["1", "", *_DIGITS],
-        output="csv",
+        output="jsonl",
     ),
     "a_property_is_read_for_each_file": job(
         "yield value, number",
