@@ -131,6 +131,18 @@ CASES = {
         """,
         copies=2,
     ),
+    "a_generator_reads_the_variable_of_its_loop": job(
+        """
+        word = ""
+        for word in (each for each in value.split() if each != word):
+            yield word, 1
+        """,
+        ["a"] * 20 + ["a a b"],
+    ),
+    "a_method_is_given_the_wrong_type": job(
+        "yield key, dict.get(value.split(' ', 1), 'a') if ' ' in value else 0",
+        ["a"] * 20 + _PHRASES,
+    ),
 }
 
 
