@@ -131,7 +131,7 @@ class _Trial:
             hands_over=is_chain,
             map_tasks=case.maps,
             reduce_tasks=case.reducers if getattr(job, "reduce", None) else 0,
-            ordering=Ordering(False, case.is_secondary or self._is_join, self._is_join),
+            ordering=Ordering(secondary=case.is_secondary or self._is_join, sided=self._is_join),
             total_order=False,
             memory=case.memory,
             attempts=2,
