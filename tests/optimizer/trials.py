@@ -167,8 +167,9 @@ class _Trial:
                 seen[f"file {file.target}"] = _contents(file)
             seen["files"] = [str(file.target) for report in reports for file in report.files]
             merged = results.merge(reports, self._pickles)
-            seen["counters"] = list(map(repr, merged.counters.items()))
+            seen["counters"] = sorted(map(repr, merged.counters.items()))
             seen["stats"] = [x for x in merged.stats.items() if x[0] not in _STATS_THAT_MAY_DIFFER]
+            seen["order of counters"] = list(merged.counters)
         return Run(seen, reports, not step.may_fold)
 
     def _load(self):
