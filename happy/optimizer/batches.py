@@ -21,6 +21,7 @@ from happy.optimizer.inputs import Input
 from happy.optimizer.operations import Operations
 from happy.optimizer.scopes import Emission
 from happy.optimizer.statements import Outcome
+from happy.util.gates import Gate
 
 if TYPE_CHECKING:
     from happy.optimizer.mapping import Host
@@ -71,11 +72,11 @@ class Runner:
             elif setback:
                 result = Result(size, result.is_checked, setback=setback)
             else:
-                is_due = must_check and not result.is_checked
                 own = yield from self._run_part(
-                    part, prepared[0], prepared[1], is_due, batch.position
+                    part, prepared[0], prepared[1], must_check, batch.position
                 )
-                start, result = end, own._replace(records=size, is_checked=must_check)
+                start, result = end, own._replace(records=size)
+                must_check &= not own.is_checked
         if start < size:
             yield (
                 _picked(given, np.arange(start, size), batch.position) if start else batch.records()
@@ -87,13 +88,16 @@ class Runner:
     ) -> Generator[Batch, None, Result]:
         size = len(outcome.doubted)
         start = min(_RECORDS_TO_CHECK, size) if must_check else 0
-        if start and not (yield from self._agrees(given, outcome, start, position)):
-            setback = self._placed(Refusal("columns and Python gave different pairs"))
-            log.warning("The optimizer is off for this task: %s. Please report this.", setback)
+        agrees = (yield from self._agrees(given, outcome, start, position)) if start else True
+        if not agrees:
+            reason = "columns and Python gave different pairs"
+            setback = self._placed(Refusal("a pair was refused" if agrees is None else reason))
+            if agrees is False:
+                log.warning("The optimizer is off for this task: %s. Please report this.", setback)
             yield _picked(given, np.arange(start, size), position)
-            return Result(size, setback=setback, is_final=True)
+            return Result(size, setback=setback, is_final=agrees is False)
         yield from self._emit(given, outcome, pairs, start, position)
-        return Result(size, must_check, outcome.reason)
+        return Result(size, True, outcome.reason)
 
     def _attempt(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Refusal | None]:
         """The function's result, or else why there is none. It must have no effects."""
@@ -123,9 +127,12 @@ class Runner:
 
     def _agrees(
         self, given: Input, outcome: Outcome, count: int, position: int
-    ) -> Generator[Batch, None, bool]:
-        """Have Python run the first records, and compare what it collects and counts."""
-        functions, record = self._host.functions, 0
+    ) -> Generator[Batch, None, bool | None]:
+        """Have Python run the first records, and compare what it collects and counts.
+
+        It returns `None` if `collect` has refused a pair, since Python then takes another course.
+        """
+        functions, record, is_refused = self._host.functions, 0, False
         pairs, counts = list[Any](), list[Any]()
 
         def reach(row: int) -> bool:
@@ -133,17 +140,26 @@ class Runner:
             record = row
             return True
 
-        def noting(calls: list[Any]) -> Callable[..., bool]:
-            def note(*arguments: Any) -> bool:
-                calls.extend([] if outcome.doubted[record] else [arguments])
-                return True
+        def noting(gate: Gate, calls: list[Any]) -> Callable[..., bool]:
+            def note(*arguments: Any, **keywords: Any) -> bool:
+                nonlocal is_refused
+                is_noted = not outcome.doubted[record]
+                calls.extend([arguments] * is_noted)
+                try:
+                    gate.bare(*arguments, **keywords)
+                except Exception:
+                    is_refused |= is_noted
+                    raise
+                return False
 
             return note
 
         with ExitStack() as undo:
-            undo.enter_context(functions.collect.gate.screened(noting(pairs)))
-            undo.enter_context(functions.count.gate.screened(noting(counts)))
+            for function, calls in ((functions.collect, pairs), (functions.count, counts)):
+                undo.enter_context(function.gate.screened(noting(function.gate, calls)))
             yield _picked(given, np.arange(count), position, reach)
+        if is_refused:
+            return None
         counts = [(*each, 1)[:2] for each in counts]
         expected = [_objects_before(each, count) for each in (outcome.pairs, outcome.counts)]
         return _is_same([pairs, counts], expected)
@@ -183,7 +199,7 @@ class Runner:
         if refused is not None:
             # Python runs that record again, without repeating the pairs that were taken.
             taken = iter(range(refused - int(rows.searchsorted(reached))))
-            with self._sink.gate.screened(lambda *pair: next(taken, None) is None):
+            with self._sink.gate.screened(lambda *_, **__: next(taken, None) is None):
                 yield _picked(given, np.arange(reached, size), position)
 
 

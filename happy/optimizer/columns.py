@@ -354,7 +354,7 @@ def _of_kind(items: list[Any], kind: type) -> tuple[Column, Vector | None]:
                 lengths = np.fromiter(map(len, items), np.int64, len(items))
                 ends = np.cumsum(lengths + 1) + (MARGIN - 1)
                 return Text(buffer, ends - lengths, ends), None
-            if len(breaks := buffer.find(b"\n")) == len(items) - 1:
+            if len(breaks := buffer.find(b"\n")[MARGIN:-MARGIN]) == len(items) - 1:
                 ends = np.append(breaks, len(buffer.data) - MARGIN)
                 return Text(buffer, np.append(MARGIN, breaks + 1), ends), None
     except (OverflowError, UnicodeEncodeError):

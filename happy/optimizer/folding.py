@@ -72,6 +72,11 @@ class Folder:
         _check_plain(values, is_compared=bool(fold.extremes))
         for path in fold.parts:
             _routes_to(values, path)
+        for path in fold.converted:
+            [route] = _routes_to(values, path)
+            _check_plain(_at(values, route), is_compared=True)
+            if _at(values, route).type not in (lossless.INTEGER, lossless.FLOAT):
+                raise _Unfoldable
         sums = [route for path in fold.sums for route in _routes_to(values, path)]
         extremes = {each: _first_leaf(values, each.path) for each in fold.extremes}
         if fold.adds_to_float:

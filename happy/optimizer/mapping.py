@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Generator, Iterable, Iterator
-from types import FrameType
+from types import FrameType, MethodType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from happy.formats.reading import Batch, Deferred
@@ -19,6 +19,7 @@ _LEAST_BYTES_FOR_ARROW = 8 << 20
 # Columns are slower for small batches. A few are taken, so that a trial run is like a real one.
 _FEWEST_RECORDS, _MOST_SMALL_BATCHES = 200, 4
 _MOST_SETBACKS = 3
+_MOST_SKIPPED = 64
 _CLEARLY_SLOWER = 1.25
 _SECONDS_NOT_WORTH_TIMING = 150e-9  # for each record. Python's loop alone takes nearly that.
 
@@ -44,6 +45,10 @@ def check_unwatched() -> None:
         raise Refusal("a debugger, a profiler or a coverage tool is watching")
 
 
+def _is_same(one: Any, other: Any) -> bool:
+    return one is other or (type(one) is type(other) is MethodType and one == other)
+
+
 class MapOptimizer:
     """Serves one task. Once it has a `refusal`, it leaves the rest of the task to Python."""
 
@@ -53,6 +58,7 @@ class MapOptimizer:
         self.setback: Refusal | None = None  # why some records were last left to Python
         self._host = host
         self._runner: Runner | None = None
+        self._fixed: list[Any] = []
         self._is_checked = False
         self._small_batches = self._setbacks = 0
         self._column_rates: list[float] = []  # in seconds for each record
@@ -68,14 +74,15 @@ class MapOptimizer:
 
     def batches(self, read: Iterable[Batch | Deferred]) -> Generator[Batch, None, None]:
         """The records of one split that Python must run. Close it when `map` has returned."""
-        # What the screening has found holds only until code outside the loop runs.
-        runner = self._runner if self._is_whole_method else None
+        runner, skipped = None, 0
         is_in_loop = self._is_whole_method
         for batch in read:
             # Whatever takes records before the loop, as `next` does a header, gets them one by one.
             while not (is_in_loop := is_in_loop or self._is_at_loop()) and batch.size:
                 first, batch = batch.records().cut(1)
                 yield from self._in_python(first)
+                if is_in_loop := (skipped := skipped + 1) > _MOST_SKIPPED:
+                    self.refusal = Refusal("it takes many records before its loop")
             is_wanted = not (self.refusal or self._is_too_small(batch))
             if is_wanted and (runner := runner or self._new_runner()):
                 yield from self._either_way(runner, batch)
@@ -116,6 +123,12 @@ class MapOptimizer:
         if host.has_threads() or not frame:
             raise Refusal("the job has started a thread, which might change what the loop reads")
         variables = dict(frame.f_locals)
+        # What a screening has found holds until code outside the loop changes something.
+        fixed = [variables[name] for name in sorted(variables) if name not in self._loop.varying()]
+        earlier, self._fixed = self._fixed, fixed
+        is_same = len(earlier) == len(fixed) and all(map(_is_same, earlier, fixed))
+        if self._runner and self._is_whole_method and is_same:
+            return self._runner
         screening = Screening(self._loop, variables, host.functions)
         if "pyarrow" not in sys.modules:
             if screening.has_slow_pattern:

@@ -4,6 +4,7 @@ import csv
 import functools
 import inspect
 import json
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
@@ -38,6 +39,7 @@ Applied = tuple[Column, Vector | None]
 _FEWEST_ROWS_TO_HASH = 64
 _LONGEST_TEXT_TO_HASH = 48  # on average, in bytes. Longer text seldom repeats.
 _SAMPLE_ROWS = 8
+_MOST_ITEMS = 1 << 19
 _JSON_DECODERS = (json.loads, happy.json.decode)
 
 _KERNELS: dict[Any, list[Kernel]] = {}
@@ -145,7 +147,7 @@ class Operations:
             _with_keywords(function, names) if names else function, *arguments
         )
         if getattr(function, "__name__", "") in purity.GIVE_ITERATORS:
-            calls = map(list, calls)
+            calls = map(_lister(), calls)
         calls = self._watched(calls)
         for end in (min(_SAMPLE_ROWS, size), size):
             while len(results) < end:
@@ -153,11 +155,15 @@ class Operations:
                     results.extend(calls if end == size else islice(calls, end - len(results)))
                     if len(results) < end:  # The function raised `StopIteration`.
                         raise ValueError
+                except columns.TooLarge:
+                    raise
                 except Exception:
                     failed.append(len(results))
                     results.append(None)
             if end < size:
                 columns.check_size(sum(map(_size_of, results)) * size / end / 4)
+        if any(hasattr(kind, "__next__") for kind in set(map(type, results))):
+            raise Refusal("it makes an iterator, which can be read only once")
         if not failed:
             return results, None
         bad = np.zeros(size, bool)
@@ -165,6 +171,19 @@ class Operations:
         for row in failed:
             results[row] = results[bad.argmin()]
         return results, bad
+
+
+def _lister() -> Callable[[Iterator[Any]], list[Any]]:
+    """Like `list`, but with a limit on all the lists together. Combinations may be billions."""
+    room = _MOST_ITEMS
+
+    def listed(items: Iterator[Any]) -> list[Any]:
+        nonlocal room
+        room -= len(found := list(islice(items, room)))
+        columns.check_size(0 if room else math.inf)
+        return found
+
+    return listed
 
 
 def _size_of(value: Any) -> int:

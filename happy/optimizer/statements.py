@@ -112,6 +112,11 @@ class _Statements(Expressions):
                     scope.take_in(inner.level, parents)
             case ast.Expr(value):
                 self.value(value, scope)
+            case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if _are_plain_names(
+                names, values
+            ):
+                for name, column in zip(names, [self.value(v, scope) for v in values], strict=True):
+                    self.assign(name, column, scope)
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 self.assign(target, self.value_or_iterator(value, scope), scope)
             case ast.Assign(targets, value):
@@ -188,7 +193,7 @@ class _Statements(Expressions):
     def _loop(self, node: ast.For, scope: Scope) -> Scope | None:
         lists, iterator = self.items(node.iter, scope)
         assigned, own = flow.assigned_in(node), _targets(node)
-        if iterator and any(name.id in assigned - own for name in flow.names(ast.Load, node.iter)):
+        if iterator and any(name.id in assigned for name in flow.names(ast.Load, node.iter)):
             raise Refusal("the loop changes a variable that its iterator reads", node)
         if _may_leave(node) or flow.carried(node) or (assigned - own) & scope.variables.keys():
             if iterator and iterator.has_counted:
@@ -247,6 +252,10 @@ class _Statements(Expressions):
         if not values or len(values) < len(frame.returned):
             raise Refusal(f"{source.function.__name__} gives no value that columns can hold")
         return scopes.gathered(scope.rows, values)
+
+
+def _are_plain_names(names: list[ast.expr], values: list[ast.expr]) -> bool:
+    return len(names) == len(values) and all(isinstance(each, ast.Name) for each in names)
 
 
 def _is_immutable(column: Column) -> bool:

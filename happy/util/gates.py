@@ -77,7 +77,7 @@ class Gate:
             nonlocal is_inside
             was_inside, is_inside = is_inside, True
             try:
-                if was_inside or lets_through(*arguments):
+                if was_inside or lets_through(*arguments, **keywords):
                     self.bare(*arguments, **keywords)
             finally:
                 is_inside = was_inside

@@ -88,7 +88,7 @@ def test_the_report_never_replaces_a_file_of_another_kind(local, tmp_path, tally
 
 def test_the_summary_points_out_a_hot_key(site, capfd):
     text = "the " * 30_000 + " ".join(map(str, range(10_000)))
-    site.job(WordCount, text, reducetasks=2).run()
+    site.job(WordCount, text, reducetasks=2).run(optimize=False)  # Once folded, no key is hot.
     assert "hot key: 'the' has 75% of the shuffled records" in capfd.readouterr().err
 
 

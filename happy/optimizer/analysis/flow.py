@@ -3,6 +3,7 @@
 import ast
 import functools
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 # The names that are certainly set at some point, or `None` if that point is never reached.
@@ -10,7 +11,12 @@ _Set = frozenset[str] | None
 
 
 def walk(*nodes: ast.AST) -> Iterator[ast.AST]:
-    return (each for node in nodes for each in ast.walk(node))
+    return chain.from_iterable(map(_nodes_in, nodes))
+
+
+@functools.cache
+def _nodes_in(node: ast.AST) -> tuple[ast.AST, ...]:
+    return tuple(ast.walk(node))
 
 
 def names(context: type, *nodes: ast.AST) -> list[ast.Name]:

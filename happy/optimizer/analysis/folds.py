@@ -5,6 +5,7 @@ it runs as it was written.
 """
 
 import ast
+import dis
 import functools
 import heapq
 import operator
@@ -37,6 +38,7 @@ class Fold:
     sums: set[Path] = field(default_factory=set)
     extremes: set[Extreme] = field(default_factory=set)
     parts: set[Path] = field(default_factory=set)  # which are read, and so must be there
+    converted: set[Path] = field(default_factory=set)  # by `int` or `float`, which must not raise
     needs_count: bool = False
     adds_to_float: bool = False
 
@@ -86,7 +88,7 @@ class _Uses:
     def __init__(self, fold: Fold, source: Source, parameters: dict[str, Any], depth: int) -> None:
         self._fold, self._source, self._parameters, self._depth = fold, source, parameters, depth
         tree = source.tree
-        self._parent = {c: node for node in ast.walk(tree) for c in ast.iter_child_nodes(node)}
+        self._parent = {c: node for node in flow.walk(tree) for c in ast.iter_child_nodes(node)}
         self._assigned = flow.assignments(tree)
         self._views: dict[str, _View] = {}
 
@@ -155,6 +157,7 @@ class _Uses:
             fold.needs_count |= is_mean
         elif function is map and is_last and others[0] in (int, float):
             fold.adds_to_float |= others[0] is float
+            fold.converted.add(view.path)
             self._use(call, _View(view.path))
         elif function in (max, min) and is_alone and not view.order:
             fold.extremes.add(self._order(named.get("key"), view.path, function is max, 1))
@@ -165,7 +168,11 @@ class _Uses:
             reverse = self._resolved(named.get("reverse", ast.Constant(False)))
             if type(reverse) is not bool:
                 return False
-            self._use(call, _View(view.path, self._order(named.get("key"), view.path, reverse, 1)))
+            order = self._order(named.get("key"), view.path, reverse, 1)
+            before = len(fold.extremes)
+            self._use(call, _View(view.path, order))
+            if len(fold.extremes) == before:  # The values must be fit to be sorted all the same.
+                fold.extremes.add(order)
         elif has_python_code(function) and self._depth < _DEEPEST_CALL and None not in named:
             if any(isinstance(each, ast.Starred) for each in call.args):
                 return False
@@ -253,12 +260,13 @@ class _Uses:
             ):
                 self._fold.adds_to_float |= self._calls(node, float)
                 if (path := self._term(given, paths, may_convert=False)) is not None:
+                    self._fold.converted.add(path)
                     return path
         raise Refusal(f"{quoted(node)} is not simply a value, or a part of one", node)
 
     def _loop(self, loop: ast.For, view: _View) -> None:
         paths, tree = self._bind(loop.target, view), self._source.tree
-        inside, changed = set(ast.walk(loop)), flow.assignments(*loop.body)
+        inside, changed = set(flow.walk(loop)), flow.assignments(*loop.body)
         outside = {each.id for each in flow.names(ast.Load, tree) if each not in inside}
         node: ast.AST = loop
         while (node := self._parent[node]) is not tree:
@@ -279,17 +287,23 @@ class _Uses:
 
     def _check_start(self, total: str, loop: ast.For) -> None:
         """A sum is exact only if it starts from a whole number."""
-        is_whole = total not in self._parameters
-        for name in flow.names(ast.Store, self._source.tree):
-            if name.id == total and name.lineno < loop.lineno:
-                parent = self._parent[name]
-                start = self._parent[parent] if isinstance(parent, ast.Tuple) else parent
-                given = getattr(start, "value", None) if type(start) is not ast.AugAssign else None
-                for each in given.elts if isinstance(given, ast.Tuple) else [given]:
-                    number = each.value if isinstance(each, ast.Constant) else None
-                    is_whole &= type(number) is int or (type(number) is float and number == 0)
-                    self._fold.adds_to_float |= type(number) is float
-        if not is_whole or any(isinstance(each, ast.Nonlocal) for each in self._parent):
+        stores = [n for n in flow.names(ast.Store, self._source.tree) if n.id == total]
+        starts = [name for name in stores if name.lineno < loop.lineno]
+        is_whole = bool(starts) and total not in self._parameters
+        for name in starts:
+            parent = self._parent[name]
+            start = self._parent[parent] if isinstance(parent, ast.Tuple) else parent
+            given = getattr(start, "value", None) if type(start) is not ast.AugAssign else None
+            for each in given.elts if isinstance(given, ast.Tuple) else [given]:
+                number = each.value if isinstance(each, ast.Constant) else None
+                is_whole &= (
+                    isinstance(number, int | float) and 0 <= number < 1 << 20 and number % 1 == 0
+                )
+                self._fold.adds_to_float |= type(number) is float
+        unseen = ast.Nonlocal | ast.Import | ast.ImportFrom | ast.Match  # These set names too.
+        if not is_whole or any(
+            _may_set(each, total) for each in self._parent if isinstance(each, unseen)
+        ):
             raise Refusal(f"{total} may not start as a whole number", loop)
 
     def _best(self, node: ast.stmt, paths: dict[str, Path]) -> Extreme:
@@ -347,19 +361,32 @@ class _Uses:
                 stores = (n for n in self._parent if isinstance(getattr(n, "ctx", 0), ast.Store))
                 if all(getattr(each, "attr", "") != name for each in stores):
                     try:
-                        return purity.attribute(found, name)
+                        value = purity.attribute(found, name)
+                        return value if callable(value) or _is_steady(found, name) else _UNKNOWN
                     except AttributeError:
                         pass
         return _UNKNOWN
 
     def _is_hidden(self, name: str) -> bool:
         """Whether the name may be set in the function, or be an inner function's own."""
-        own = set(ast.walk(self._source.tree.args))
+        own = set(flow.walk(self._source.tree.args))
         return any(
             (isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Store))
             or (isinstance(n, ast.arg) and n.arg == name and n not in own)
             for n in self._parent
         )
+
+
+def _may_set(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Match) or name in ast.unparse(node).replace(",", " ").split()
+
+
+def _is_steady(owner: Any, name: str) -> bool:
+    """Whether none of the object's methods sets the attribute, other than its constructor."""
+    methods = (each for kind in type(owner).__mro__ for each in vars(kind).values())
+    codes = (m.__code__ for m in methods if has_python_code(m) and m.__name__ != "__init__")
+    steps = (step for code in codes if name in code.co_names for step in dis.get_instructions(code))
+    return not any(step.opname == "STORE_ATTR" and step.argval == name for step in steps)
 
 
 def _is_count(value: Any) -> bool:

@@ -19,6 +19,10 @@ class Loop(NamedTuple):
         """Whether a frame that is at this line asks for a record on the loop's behalf."""
         return self.node.lineno <= line <= (self.node.iter.end_lineno or 0)
 
+    def varying(self) -> frozenset[str]:
+        """The variables that differ between records, or between calls of the method."""
+        return flow.assigned_in(self.node) | {getattr(self.node.iter, "id", "")}
+
     def is_whole_method(self) -> bool:
         """Whether the rest of the method does no more than give names to what is there already."""
         idle = (ast.Assign, ast.Expr, ast.Name, ast.Attribute, ast.Tuple, ast.Constant)
@@ -35,7 +39,7 @@ class Loop(NamedTuple):
             case ast.Tuple([_, ast.Name(row)]):
                 tree = self.source.tree
                 found = [
-                    name for each in ast.walk(tree) if (name := field_name(each, row)) is not None
+                    name for each in flow.walk(tree) if (name := field_name(each, row)) is not None
                 ]
                 uses = [each for each in flow.names(ast.Load, tree) if each.id == row]
                 if len(found) == len(uses) and flow.assignments(tree).count(row) == 1:
@@ -71,7 +75,7 @@ def _only_loop(source: Source) -> ast.For:
     records = parameters[bound]
     loops = [each for each in _outermost_loops(tree) if getattr(each.iter, "id", "") == records]
     allowed = [loop.iter for loop in loops[:1]]
-    for node in ast.walk(tree):
+    for node in flow.walk(tree):
         match node:
             # It is usual to skip a header this way.
             case ast.Call(ast.Name("next"), [first, *_]) if loops and _is_before(node, loops[0]):

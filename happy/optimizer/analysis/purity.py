@@ -42,10 +42,11 @@ _FUNCTIONS = {
     "ast": "literal_eval",
     "csv": "reader",
     "datetime": "date datetime time timedelta timezone",
+    "time": "mktime strptime",
     "calendar": "isleap monthrange timegm weekday",
     "decimal": "Decimal",
     "collections": "Counter",
-    "itertools": "chain combinations pairwise permutations product",
+    "itertools": "chain combinations islice pairwise permutations product",
     "urllib.parse": "parse_qs parse_qsl quote unquote unquote_plus urlparse urlsplit",
     "posixpath": "basename dirname splitext",
     "unicodedata": "category normalize",
@@ -56,7 +57,7 @@ _FUNCTIONS = {
 # What these return can be read only once.
 GIVE_ITERATORS = frozenset(
     {"enumerate", "filter", "map", "reversed", "zip", "finditer", "reader"}
-    | {"chain", "combinations", "pairwise", "permutations", "product"}
+    | {"chain", "combinations", "islice", "pairwise", "permutations", "product"}
 )
 _SCALARS = frozenset(
     {str, bytes, int, float, bool, NoneType, date, time, datetime, timedelta, timezone, range}
@@ -88,7 +89,7 @@ _LOG_LEVELS |= {"exception": 40, "critical": 50, "fatal": 50}
 
 def is_pure_attribute(name: str) -> bool:
     """Whether it is safe to read or call, on any plain value."""
-    return not name.startswith("_") and name not in _IMPURE_METHODS
+    return name == "__name__" or not (name.startswith("_") or name in _IMPURE_METHODS)
 
 
 def is_plain(*values: Any) -> bool:

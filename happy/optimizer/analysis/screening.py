@@ -150,7 +150,7 @@ class _Function:
         return None
 
     def _is_set_once(self, name: str) -> bool:
-        is_parameter = any(getattr(n, "arg", "") == name for n in ast.walk(self._source.tree.args))
+        is_parameter = any(getattr(n, "arg", "") == name for n in flow.walk(self._source.tree.args))
         return self._assigned.count(name) == 1 and not is_parameter
 
     def _truth(self, test: ast.expr) -> bool | None:
@@ -169,7 +169,7 @@ class _Function:
     def _note_in_place(self, node: ast.AugAssign, name: str) -> None:
         """`items += more` changes a list, which may be one that other records read."""
         fresh = 0
-        for each in ast.walk(self._source.tree):
+        for each in flow.walk(self._source.tree):
             match each:
                 case ast.AugAssign(ast.Name(target)):
                     fresh += target == name
@@ -180,7 +180,7 @@ class _Function:
             self._whole.in_place = Refusal(reason, node).within(self._source.code)
 
     def _comprehension(self, node: Any) -> None:
-        if any(isinstance(each, ast.NamedExpr) for each in ast.walk(node)):
+        if any(isinstance(each, ast.NamedExpr) for each in flow.walk(node)):
             raise Refusal("a comprehension sets a variable with :=", node)
         outer = list(self._private)
         for each in node.generators:
@@ -283,7 +283,7 @@ class _Function:
             known = source.parameters(arguments, keywords, Known)
         except Refusal as refusal:
             raise Refusal(refusal.reason, node) from None
-        if any(isinstance(each, ast.Global | ast.Nonlocal) for each in ast.walk(source.tree)):
+        if any(isinstance(each, ast.Global | ast.Nonlocal) for each in flow.walk(source.tree)):
             raise Refusal(f"{quoted(node.func)} sets a global or nonlocal variable", node)
         for name in known.keys() & flow.assignments(source.tree):
             self._require_plain(known[name], node)
@@ -292,7 +292,13 @@ class _Function:
 
 
 def _converts(node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("int", "float", "len")
+    """Whether it is a call of a kind that gives a number or a string."""
+    match node:
+        case ast.Call(ast.Name(name)):
+            return name in ("int", "float", "len", "str", "round", "abs")
+        case ast.Call(ast.Attribute(_, name)):
+            return name in ("count", "find", "index", "lower", "upper", "strip", "join")
+    return False
 
 
 def _is_error(value: Any) -> bool:

@@ -121,7 +121,7 @@ def quoted(node: ast.AST) -> str:
 def _locals_of(code: CodeType, tree: ast.FunctionDef) -> set[str]:
     # From Python 3.12, a comprehension's variables are listed too, though they hide no global.
     private = {each.id for each in flow.names(ast.Store, tree)}.difference(flow.assignments(tree))
-    private -= {each.arg for each in ast.walk(tree.args) if isinstance(each, ast.arg)}
+    private -= {each.arg for each in flow.walk(tree.args) if isinstance(each, ast.arg)}
     return {*code.co_varnames, *code.co_cellvars} - private
 
 
@@ -139,12 +139,12 @@ def _tree_of(code: CodeType, file: str) -> ast.FunctionDef | None:
     found = [
         node
         for statement in own
-        for node in ast.walk(statement)
+        for node in flow.walk(statement)
         if isinstance(node, ast.Lambda | ast.FunctionDef)
         and _first_line(node) == line
         and getattr(node, "name", "<lambda>") == code.co_name
     ]
-    if len(found) != 1 or any(map(_is_mangled, ast.walk(found[0]))):
+    if len(found) != 1 or any(map(_is_mangled, flow.walk(found[0]))):
         return None
     if isinstance(node := found[0], ast.FunctionDef):
         return node

@@ -68,7 +68,7 @@ def _field(record: Record, where: Column) -> Result:
 
 
 def _get(record: Column, name: Column, default: Column | None = None) -> Result:
-    if not isinstance(record, Record) or constant(name, str) is None:
+    if not isinstance(record, Record) or record.kind is not dict or constant(name, str) is None:
         return None
     return _field(record, name) or (
         Constant(None, len(record)) if default is None else default,

@@ -1,8 +1,8 @@
 """JSON objects, of which only the fields that the job names are decoded.
 
 msgspec refuses some JSON that Python's `json` takes, such as NaN, and those rows are left to
-Python. The reverse holds only in fields that it skips: it doesn't count their digits, and may
-allow them to be nested more deeply.
+Python. The reverse holds only in fields that it skips: it doesn't check the size of their numbers,
+and may allow them to be nested more deeply.
 """
 
 import json
@@ -16,6 +16,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+import happy.json
 from happy.columns import arrays
 from happy.columns.arrays import Numbers as Vector
 from happy.optimizer.buffers import MARGIN, Buffer
@@ -24,7 +25,7 @@ from happy.optimizer.kernels import Kernel, Result, constant
 
 _DEEPEST = 200
 _SAMPLE_ROWS, _MOST_ESCAPED = 32, 0.25
-_ZEROS_FOR_DIGITS = bytes(48 if 48 <= code <= 57 else 32 for code in range(256))
+_DIGIT_STRIDE, _SAMPLED_DIGITS = 16, 12  # A run of 200 digits shows as that many in a sample.
 _ESCAPED = bytes(not 32 <= code < 127 or code in b'"\\' for code in range(256))
 _ESCAPED_BY_UJSON = bytes(_ESCAPED[code] or code == ord("/") for code in range(256))
 _decode = msgspec.json.Decoder().decode
@@ -56,16 +57,30 @@ class FieldDecoder:
             except (ValueError, RecursionError):
                 unsure[len(structs)] = True
                 structs.append(self._struct())
-        lengths, most_digits = text.lengths, sys.get_int_max_str_digits()
-        for row in np.flatnonzero(lengths > 2 * _DEEPEST).tolist():
+        for row in np.flatnonzero(text.lengths > 2 * _DEEPEST).tolist():
             unsure[row] |= lines[row].count("[") + lines[row].count("{") > _DEEPEST
-        if 0 < most_digits < lengths.max():
-            has_long_number = b"0" * most_digits in text.buffer.data.translate(_ZEROS_FOR_DIGITS)
-            unsure |= has_long_number & (lengths > most_digits)
+        for row in _with_large_numbers(text, in_full is happy.json.decode).tolist():
+            try:
+                _decode(lines[row])
+            except (ValueError, RecursionError):
+                unsure[row] = True
         for row in np.flatnonzero(unsure).tolist():
             lines[row] = "{}"
         found = JsonObjects(self.slots, object_array(lines), object_array(structs), in_full)
         return found.holding(frozenset((object(), *(object() for _ in self.slots)))), unsure
+
+
+def _with_large_numbers(text: Text, checks_floats: bool) -> Vector:
+    """The rows that may have a number of hundreds of digits or, if asked, a huge exponent."""
+    codes = text.buffer.codes
+    if b"\1" * _SAMPLED_DIGITS in (codes[::_DIGIT_STRIDE] - ord("0") < 10).tobytes():
+        return np.arange(len(text))
+    places = np.flatnonzero(codes | 32 == ord("e")) if checks_floats else np.empty(0, int)
+    places = places[codes[places - 1] - ord("0") < 10]
+    places += codes[places + 1] == ord("+")
+    for step in (1, 2, 3):
+        places = places[codes[places + step] - ord("0") < 10]
+    return np.flatnonzero(places.searchsorted(text.starts) != places.searchsorted(text.ends))
 
 
 class JsonObjects(Column):

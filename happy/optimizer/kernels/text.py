@@ -297,6 +297,8 @@ def _concatenated(*pieces: Column) -> Result:
 def _join(separator: Column, parts: Column) -> Result:
     if not isinstance(parts, Record) or parts.kind not in (tuple, list) or not parts.width:
         return None
+    if separator.kind is not str:
+        return None
     return _concatenated(*[each for field in parts.fields() for each in (separator, field)][1:])
 
 

@@ -161,9 +161,7 @@ class Pipeline:
         limit = _BadRecordLimit(step)
         counts = {"map": len(maps), "reduce": settings.step.reduce_tasks or 0}
         with closing(Progress(counts, record, limit.check)) as progress:
-            try:
-                folds.check(reports := planner.map_and_reduce(settings, maps, progress))
-            except folds.InexactFold:
+            if (reports := folds.run_exactly(planner, settings, maps, progress)) is None:
                 log.info("%s has values of several types, so it runs again unfolded.", step.name)
                 limit.start_again()
                 progress.reports.clear()

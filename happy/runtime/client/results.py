@@ -60,4 +60,4 @@ def summed_counters(reports: list[Report]) -> dict[str, int | float]:
     for report in reports:
         for name, amount in report.counters.items():
             counters[name] = counters.get(name, 0) + amount
-    return counters
+    return dict(sorted(counters.items()))

@@ -118,7 +118,7 @@ def _fold_of(job: Any, attempt: Attempt) -> folds.Fold | None:
         return None
     # A total order's ranges go by the number of pairs that each key has.
     fold.needs_count |= step.total_order and name == "reduce"
-    report.folds.add(f"{fold} {fold.adds_to_float} {sorted(map(str, fold.parts))}")
+    report.folds.add(f"{fold} {fold.adds_to_float} {sorted(map(str, fold.parts | fold.converted))}")
     report.verdicts[name] = f"is a fold, which needs {fold}"
     return fold
 

@@ -92,6 +92,14 @@ class ShuffleBuffer(PairBuffer):
     def _hold(self, keys: Array, values: Array) -> None:
         if self._places:
             keys, values = self._woven(keys, values)
+        # Columns may come in any size, and must be spilled in pieces that fit in memory.
+        size = keys.nbytes + values.nbytes + _HASHING_BYTES_PER_ROW * len(keys)
+        step = max(1, len(keys) * self._most_held_bytes // 2 // max(size, 1))
+        for start in range(0, len(keys), step):
+            rows = slice(start, start + step)
+            self._hold_piece(keys[rows], values[rows] if len(values) == len(keys) else values)
+
+    def _hold_piece(self, keys: Array, values: Array) -> None:
         if self._ordering.secondary:
             values = lossless.spread(values, len(keys))
         # A batch has either one constant or a value for each pair, so a change starts a new one.
