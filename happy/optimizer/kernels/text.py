@@ -76,9 +76,15 @@ def _with_wide_spaces(text: Text) -> Vector | None:
     return None if text.buffer.is_ascii else _having(text, text.buffer.wide_spaces)
 
 
+def _not_space(buffer: Buffer) -> Vector:
+    """Comparing is much quicker than a table, and will do unless there are control characters."""
+    codes = buffer.codes
+    return buffer.among(_NOT_SPACE) if codes.min() < 9 or (codes - 14).min() < 14 else codes > 32
+
+
 def _runs(text: Text, table: bytes) -> Lists:
     """The longest runs of the bytes for which the table has a 1."""
-    is_in = text.buffer.among(table)
+    is_in = _not_space(text.buffer) if table is _NOT_SPACE else text.buffer.among(table)
     changes = is_in[1:] != is_in[:-1]
     changes[0], changes[-1] = is_in[1], is_in[-2]  # A run may reach into the margin.
     edges = np.flatnonzero(changes) + 1
