@@ -43,6 +43,7 @@ def race(
     # A recorded finish costs nothing, and may cut the others short.
     remaining.sort(key=lambda rival: not known.get(rival) or known[rival].stopped)
     best_reused = math.inf
+    _read_into_cache(source)
     for _ in range(max(rules.rounds, case.rounds)):
         own = run(case, case.happy, placed, venue)
         yield own
@@ -66,6 +67,14 @@ def race(
             elif cut_short:
                 best_reused = min(best_reused, result.seconds)
         remaining = sorted(again, key=again.get)
+
+
+def _read_into_cache(source: Path) -> None:
+    """Or else the first contestant would wait for the disk, and the others would not."""
+    for file in filter(Path.is_file, source.rglob("*")):
+        with file.open("rb", buffering=0) as stream:
+            while stream.read(1 << 20):
+                pass
 
 
 def _compared(result: Result, own: Result) -> Result:
