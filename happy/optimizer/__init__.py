@@ -7,8 +7,8 @@ goes through the user's own loop.
     analysis/     reads the source, and decides what may be done. It loads neither NumPy nor Arrow.
     mapping       chooses, for each batch, between columns and Python
     batches       runs one batch, and checks a task's first records against Python
-    inputs        makes columns of a batch (columns.py)
-    statements    evaluates the body of the loop over those, with expressions.py and scopes.py
+    inputs        makes columns of a batch (columns.py, building.py)
+    statements    evaluates the body of the loop over those, with expressions, calls and scopes
     operations    applies one function to columns: by a guarded kernel (kernels/), or else by Python
     emitting      puts the pairs among those that the user's own code collects
     folding       replaces a key's values with fewer that `reduce` can't tell from them

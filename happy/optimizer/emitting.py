@@ -15,7 +15,7 @@ from happy.columns.lossless import containers, snapshots
 from happy.columns.lossless.unions import UnionBranch
 from happy.columns.spans import arrow_numbers
 from happy.errors import DataError
-from happy.optimizer import columns
+from happy.optimizer import building, columns
 from happy.optimizer.analysis import purity
 from happy.optimizer.analysis.source import Refusal
 from happy.optimizer.columns import Coded, Column, Constant, Numbers, Objects, Record, Text
@@ -158,7 +158,7 @@ def _from_parts(column: Coded, store: snapshots.Snapshots | None, depth: int) ->
 
 def _to_arrow(column: Column, depth: int = 0) -> Array | None:
     """As an ordinary Arrow array, if there is one that stands for just these objects."""
-    column = columns.spelled_out(column)
+    column = building.spelled_out(column)
     if isinstance(column, Numbers):
         return arrow_numbers(column.values)
     if isinstance(column, Text):

@@ -14,7 +14,7 @@ from happy.columns.arrays import Numbers as Vector
 from happy.columns.dicts import as_dicts
 from happy.columns.lossless import containers, unions
 from happy.formats.reading import Batch, Deferred
-from happy.optimizer import columns
+from happy.optimizer import building
 from happy.optimizer.analysis import purity
 from happy.optimizer.analysis.source import Refusal
 from happy.optimizer.buffers import MARGIN, Buffer
@@ -93,7 +93,7 @@ def from_batch(batch: Batch) -> Input:
 def _from_objects(items: list[Any]) -> tuple[Column, Vector | None]:
     if not purity.is_plain(items):
         raise Refusal("its records hold objects that are not plain data, such as text or dicts")
-    return columns.from_objects(items)
+    return building.from_objects(items)
 
 
 def _from_table(batch: Deferred) -> Input | None:
@@ -166,7 +166,7 @@ def _from_branches(
             column, bad = convert(array)
             pieces.append((rows, column))
             has_nan[rows] = False if bad is None else bad
-    return columns.scattered(pieces, size), has_nan
+    return building.scattered(pieces, size), has_nan
 
 
 def _from_pairs(batch: Deferred) -> Input:

@@ -16,7 +16,7 @@ import numpy as np
 import happy.json
 from happy.columns import arrays, lossless
 from happy.columns.arrays import Numbers as Vector
-from happy.optimizer import columns
+from happy.optimizer import building, columns
 from happy.optimizer.analysis import purity
 from happy.optimizer.analysis.source import Refusal
 from happy.optimizer.columns import Coded, Column, Constant, Lists, Numbers, Record, Text
@@ -39,6 +39,7 @@ Applied = tuple[Column, Vector | None]
 _FEWEST_ROWS_TO_HASH = 64
 _LONGEST_TEXT_TO_HASH = 48  # on average, in bytes. Longer text seldom repeats.
 _SAMPLE_ROWS = 8
+_MOST_REPEATS = 1 << 10
 _MOST_ITEMS = 1 << 19
 _JSON_DECODERS = (json.loads, happy.json.decode)
 
@@ -129,11 +130,12 @@ class Operations:
 
     def _by_python(self, function: Any, given: Sequence[Column], names: Any) -> Applied:
         varying = [each for each in given if not isinstance(each, Constant)]
+        _check_growth(function, given)
         if (codes := _codes_of_equal_rows(varying)) is not None:
             firsts = repeats.first_rows(codes)
             given = [each.take(firsts) for each in given]
         values, bad = self._call(function, [each.objects() for each in given], names)
-        result, is_nan = columns.from_objects(values)
+        result, is_nan = building.from_objects(values)
         if result.origins:
             inner = [each if function is dict else _Contents(each) for each in given]
             columns.apart(inner)
@@ -171,6 +173,18 @@ class Operations:
         for row in failed:
             results[row] = results[bad.argmin()]
         return results, bad
+
+
+def _check_growth(function: Any, given: Sequence[Column]) -> None:
+    """A dirty number must not fill the memory, in a record that Python might never reach."""
+    if function in (operator.pow, pow, operator.lshift):
+        sizes = given[1:2]
+    elif function is operator.mul and any(hasattr(each.kind, "__len__") for each in given):
+        sizes = given
+    else:
+        return
+    if any(max(each.objects()) > _MOST_REPEATS for each in sizes if each.kind is int):
+        raise Refusal("it repeats or raises something by a large number")
 
 
 def _lister() -> Callable[[Iterator[Any]], list[Any]]:
@@ -262,6 +276,6 @@ def _together(pieces: Sequence[tuple[Vector, Column, Vector | None]], size: int)
             bad[rows] = own_bad
         if own_bad is None or not own_bad.all():
             good.append((rows, column))
-    return columns.scattered(good, size) if good else Constant(
+    return building.scattered(good, size) if good else Constant(
         None, size
     ), bad if bad.any() else None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from happy.columns.arrays import Numbers as Vector
-from happy.optimizer import columns
+from happy.optimizer import building, columns
 from happy.optimizer.columns import Column
 
 
@@ -41,7 +41,7 @@ class Level:
             return emissions[0] if emissions else None
         rows = np.concatenate([each.rows for each in emissions])
         order = rows.argsort(kind="stable")
-        values = columns.concatenated([each.values for each in emissions])
+        values = building.concatenated([each.values for each in emissions])
         return Emission(rows.take(order), values.take(order))
 
 
@@ -144,4 +144,4 @@ def merged(scopes: Sequence[Scope | None]) -> Scope | None:
 def gathered(rows: Vector, values: Sequence[tuple[Scope, Column]]) -> Column:
     """One column for these rows, from the values that some scopes have in theirs."""
     pieces = [(positions(rows, scope.rows), column) for scope, column in values]
-    return columns.scattered(pieces, len(rows))
+    return building.scattered(pieces, len(rows))

@@ -18,8 +18,9 @@ from happy.optimizer.analysis import flow, purity
 from happy.optimizer.analysis.loop import Loop
 from happy.optimizer.analysis.screening import TaskFunctions
 from happy.optimizer.analysis.source import Refusal, quoted, source_of
+from happy.optimizer.calls import COUNTS, PAIRS, Calls
 from happy.optimizer.columns import Coded, Column, Constant, Lists, Record
-from happy.optimizer.expressions import COUNTS, PAIRS, Expressions, Frame, Once
+from happy.optimizer.expressions import Frame, Once
 from happy.optimizer.operations import Operations
 from happy.optimizer.scopes import Emission, Level, Scope
 
@@ -65,7 +66,7 @@ def _without(emission: Emission | None, doubted: Vector) -> Emission | None:
     return Emission(emission.rows.take(kept), emission.values.take(kept)) if len(kept) else None
 
 
-class _Statements(Expressions):
+class _Statements(Calls):
     _continued: list[Scope] = []  # Each loop puts lists of its own here.
     _broken: list[Scope] | None = None  # if the loop is one that rows may leave
     _depth = 0

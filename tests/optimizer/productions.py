@@ -166,11 +166,11 @@ RARE_STATEMENTS = r"""
 # Each of these makes one record depend on another, so the optimizer must leave it to Python.
 STATEFUL_STATEMENTS = r"""
     self.total += 1 |@i = self.total ; @b = $S in SEEN |SEEN.add($S) ; @i = next(SERIALS)
-    @s = last |last = $s ; if $test: >last = $s |@s = last ; @i = remember($s)
+    @s = last |last = $s[:99] ; if $test: >last = $s[:99] |@s = last ; @i = remember($s)
     @i = TALLY[$S] + len(TALLY) ; held = LISTS['a'] |held += [1] |@i = len(held)
     @i = task.random.randrange(9) ; @i = self.ticket ; @i = len(kept) |kept.append(1)
     try: >last = str(int($t)) |except Exception: >pass |@s = last ; for last in $l: >pass |@s = last
-    @i = grow(kept) ; @s = last |$b and (last := $s)
+    @i = grow(kept) ; @s = last |$b and (last := $s[:99])
 """
 
 # The values that a map gives, and what a fold may do with one that is called `v`.

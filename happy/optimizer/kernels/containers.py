@@ -7,16 +7,8 @@ from typing import Any
 import numpy as np
 
 from happy.columns import arrays
-from happy.optimizer.columns import (
-    Column,
-    Constant,
-    Lists,
-    Numbers,
-    Record,
-    Text,
-    check_size,
-    concatenated,
-)
+from happy.optimizer.building import concatenated
+from happy.optimizer.columns import Column, Constant, Lists, Numbers, Record, Text, check_size
 from happy.optimizer.kernels import Kernel, Result, constant
 from happy.optimizer.kernels.text import sliced
 

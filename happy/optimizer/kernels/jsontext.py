@@ -20,7 +20,8 @@ import happy.json
 from happy.columns import arrays
 from happy.columns.arrays import Numbers as Vector
 from happy.optimizer.buffers import MARGIN, Buffer
-from happy.optimizer.columns import Column, Constant, Numbers, Text, from_objects, object_array
+from happy.optimizer.building import from_objects
+from happy.optimizer.columns import Column, Constant, Numbers, Text, object_array
 from happy.optimizer.kernels import Kernel, Result, constant
 
 _DEEPEST = 200

@@ -3,7 +3,8 @@
 import numpy as np
 
 from happy.columns.arrays import Numbers as Vector
-from happy.optimizer.columns import Column, Constant, Numbers, Text, from_objects
+from happy.optimizer.building import from_objects
+from happy.optimizer.columns import Column, Constant, Numbers, Text
 from happy.optimizer.kernels import Result
 
 _MOST_MEMBERS = 1 << 15
