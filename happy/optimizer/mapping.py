@@ -14,6 +14,7 @@ from happy.optimizer.analysis.source import Refusal, refusing_on_error
 if TYPE_CHECKING:
     from happy.optimizer.batches import Runner
 
+WATCHED = "a debugger, a profiler or a coverage tool is watching"
 # A task that has no other use for Arrow must have this much input for loading it to pay.
 _LEAST_BYTES_FOR_ARROW = 8 << 20
 # Columns are slower for small batches. A few are taken, so that a trial run is like a real one.
@@ -37,12 +38,11 @@ class Host(Protocol):
     def count_records(self, read: int, vectorized: int) -> None: ...
 
 
-def check_unwatched() -> None:
+def is_watched() -> bool:
     """A debugger, a profiler or a coverage tool must see every line run."""
     monitoring = getattr(sys, "monitoring", None)
     tools = map(monitoring.get_tool, range(6)) if monitoring else ()
-    if sys.gettrace() or sys.getprofile() or any(tools):
-        raise Refusal("a debugger, a profiler or a coverage tool is watching")
+    return bool(sys.gettrace() or sys.getprofile() or any(tools))
 
 
 def _is_same(one: Any, other: Any) -> bool:
@@ -64,7 +64,8 @@ class MapOptimizer:
         self._column_rates: list[float] = []  # in seconds for each record
         self._python_rate: float | None = None
         try:
-            check_unwatched()
+            if is_watched():
+                raise Refusal(WATCHED)
             with refusing_on_error():
                 self._loop = loop.find(method)
             self._is_whole_method = self._loop.is_whole_method()
@@ -119,7 +120,8 @@ class MapOptimizer:
 
     def _screened(self) -> "Runner":
         host, frame = self._host, self._frame()
-        check_unwatched()
+        if is_watched():
+            raise Refusal(WATCHED)
         if host.has_threads() or not frame:
             raise Refusal("the job has started a thread, which might change what the loop reads")
         variables = dict(frame.f_locals)

@@ -64,7 +64,7 @@ class Folding:
         self._job, self._attempt = job, attempt
         self._has_combiner = bool(getattr(job, "combine", None))
         self._folder = None
-        if attempt.run_context.optimize and (fold := _fold_of(job, attempt)):
+        if attempt.run_context.optimize and (fold := _fold_of(job, attempt, will_fold=True)):
             from happy.optimizer.folding import Folder
 
             self._folder = Folder(fold, attempt.step.map_tasks or 1)
@@ -87,7 +87,8 @@ def weighted_reduce(job: Any, attempt: Attempt, first: "SortedBlock | None") -> 
     if not attempt.run_context.optimize or getattr(job, "combine", None):
         return None
     fold = _fold_of(job, attempt)
-    if not (fold and first and first.pairs > _LEAST_MEAN_WEIGHT * len(first.values)):
+    has_runs = first and first.pairs > _LEAST_MEAN_WEIGHT * len(first.values)
+    if not (fold and has_runs) or mapping.is_watched():
         return None
     from happy.optimizer.weighting import weighted
 
@@ -99,11 +100,12 @@ def _folded_method(job: Any) -> tuple[Any, str]:
     return getattr(job, phase), _name_of(getattr(job, phase), phase)
 
 
-def _fold_of(job: Any, attempt: Attempt) -> folds.Fold | None:
+def _fold_of(job: Any, attempt: Attempt, will_fold: bool = False) -> folds.Fold | None:
     """What the method needs of its values. The client checks that all tasks find the same."""
     (method, name), step, report = _folded_method(job), attempt.step, attempt.report
     try:
-        mapping.check_unwatched()
+        if will_fold and mapping.is_watched():
+            raise Refusal(mapping.WATCHED)
         if step.ordering.secondary:
             raise Refusal("the values of a join or a secondary sort are not folded")
         if step.attempts == 1:
