@@ -59,7 +59,7 @@ def run(
         list(map(str, sys.argv)),
         profile=history.wants_profiles(),
         optimize=optimize and not engine.runs_in_client,
-        modules=preloading.for_steps(steps, jobs),
+        modules=preloading.for_steps(steps, jobs, optimize),
     )
     planners = [
         job.__happy_kind__.planner(step, engine) for job, step in zip(jobs, steps, strict=True)

@@ -153,6 +153,8 @@ class Objects(Column):
         self.values, self.size, self.kind = values, len(values), kind
 
     def weight(self) -> int:
+        if self.kind is not int and not hasattr(self.kind, "__len__"):
+            return 0
         return sum(map(self.kind.__sizeof__, self.values.tolist()))
 
     def objects(self) -> list[Any]:
@@ -293,6 +295,8 @@ class Coded(Column):
             start += len(part)
 
     def weight(self) -> int:
+        if not any(part.weight() for part in self.parts):
+            return 0
         return sum(part.take(codes).weight() for _, part, codes in self.branches())
 
     def objects(self) -> list[Any]:

@@ -10,16 +10,16 @@ from happy import formats
 from happy.runtime.plan.specs import HANDOVER, Step, TaskSpec
 
 _SHUFFLE = ["happy.runtime.task.mapoutput", "happy.runtime.task.reducetask"]
-_SHUFFLE += ["happy.optimizer.batches", "happy.optimizer.folding"]
+_OPTIMIZER = ["happy.optimizer.batches", "happy.optimizer.folding"]
 _BATCHES = "happy.runtime.task.batches"
 
 
-def for_steps(steps: list[Step], jobs: list[Any]) -> list[str]:
+def for_steps(steps: list[Step], jobs: list[Any], optimize: bool) -> list[str]:
     """What is known before the input has been listed."""
     modules = [_BATCHES] if any(getattr(job, "mapbatch", None) for job in jobs) else []
     modules += [name for job in jobs for name in job.__happy_kind__.modules]
     for step in steps:
-        modules += _SHUFFLE if step.reduce_tasks != 0 else []
+        modules += _SHUFFLE + _OPTIMIZER * optimize if step.reduce_tasks != 0 else []
         modules += ["happy.runtime.task.handover"] if step.hands_over else []
         modules += [formats.writing_module(step.write)] if step.output else []
     return modules

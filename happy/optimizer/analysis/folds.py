@@ -10,7 +10,6 @@ import functools
 import heapq
 import operator
 import sys
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from happy.optimizer.analysis import flow, purity
@@ -31,16 +30,15 @@ class Extreme(NamedTuple):
     count: int  # type: ignore[assignment]
 
 
-@dataclass
 class Fold:
     """All that a method can tell about its values."""
 
-    sums: set[Path] = field(default_factory=set)
-    extremes: set[Extreme] = field(default_factory=set)
-    parts: set[Path] = field(default_factory=set)  # which are read, and so must be there
-    converted: set[Path] = field(default_factory=set)  # by `int` or `float`, which must not raise
-    needs_count: bool = False
-    adds_to_float: bool = False
+    def __init__(self) -> None:
+        self.sums: set[Path] = set()
+        self.extremes: set[Extreme] = set()
+        self.parts: set[Path] = set()  # which are read, and so must be there
+        self.converted: set[Path] = set()  # by `int` or `float`, which must not raise
+        self.needs_count = self.adds_to_float = False
 
     def __str__(self) -> str:
         needs = [f"the sum{_of(path)}" for path in self.sums] + ["the count"] * self.needs_count

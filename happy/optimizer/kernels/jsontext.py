@@ -5,15 +5,15 @@ Python. The reverse holds only in fields that it skips: it doesn't check the siz
 and may allow them to be nested more deeply.
 """
 
+import importlib
 import json
 import operator
 import sys
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import repeat
 from typing import Any
 
-import msgspec
 import numpy as np
 
 import happy.json
@@ -29,7 +29,12 @@ _SAMPLE_ROWS, _MOST_ESCAPED = 32, 0.25
 _DIGIT_STRIDE, _SAMPLED_DIGITS = 16, 12  # A run of 200 digits shows as that many in a sample.
 _ESCAPED = bytes(not 32 <= code < 127 or code in b'"\\' for code in range(256))
 _ESCAPED_BY_UJSON = bytes(_ESCAPED[code] or code == ord("/") for code in range(256))
-_decode = msgspec.json.Decoder().decode
+
+
+@cache
+def _msgspec() -> Any:
+    """It is imported late, since every task loads this module and most have no JSON."""
+    return importlib.import_module("msgspec")
 
 
 class FieldDecoder:
@@ -41,9 +46,9 @@ class FieldDecoder:
 
     @cached_property
     def _struct(self) -> Any:
-        fields: Any = [(slot, Any, msgspec.UNSET) for slot in self.slots.values()]
+        fields: Any = [(slot, Any, _msgspec().UNSET) for slot in self.slots.values()]
         rename = {slot: name for name, slot in self.slots.items()}
-        return msgspec.defstruct("Fields", fields, rename=rename, gc=False)
+        return _msgspec().defstruct("Fields", fields, rename=rename, gc=False)
 
     def decode(self, text: Column, in_full: Callable[[str], Any]) -> Result:
         """`in_full` is the function that the job, or its reader, would have used."""
@@ -51,7 +56,7 @@ class FieldDecoder:
             return None
         lines, structs = text.objects(), list[Any]()
         unsure = np.zeros(len(lines), bool)
-        decoded = map(msgspec.json.Decoder(self._struct).decode, lines)
+        decoded = map(_msgspec().json.Decoder(self._struct).decode, lines)
         while len(structs) < len(lines):
             try:
                 structs.extend(decoded)
@@ -62,7 +67,7 @@ class FieldDecoder:
             unsure[row] |= lines[row].count("[") + lines[row].count("{") > _DEEPEST
         for row in _with_large_numbers(text, in_full is happy.json.decode).tolist():
             try:
-                _decode(lines[row])
+                _msgspec().json.decode(lines[row])
             except (ValueError, RecursionError):
                 unsure[row] = True
         for row in np.flatnonzero(unsure).tolist():
@@ -98,7 +103,7 @@ class JsonObjects(Column):
 
     def objects(self) -> list[Any]:
         try:
-            return list(map(_decode, self._lines.tolist()))
+            return list(map(_msgspec().json.Decoder().decode, self._lines.tolist()))
         except ValueError:
             return list(map(self._in_full, self._lines.tolist()))
 
@@ -148,14 +153,14 @@ def _quoted(text: Text, table: bytes) -> tuple[Text, Vector]:
 
 
 def _missing(values: list[Any]) -> Vector:
-    return np.fromiter(map(operator.is_, values, repeat(msgspec.UNSET)), bool, len(values))
+    return np.fromiter(map(operator.is_, values, repeat(_msgspec().UNSET)), bool, len(values))
 
 
 def _item(objects: Column, name: Column) -> Result:
     if not isinstance(objects, JsonObjects) or (values := objects.values(name)) is None:
         return None
     column, bad = objects.column(name, values)
-    if column.kind not in (None, msgspec.UnsetType):
+    if column.kind not in (None, _msgspec().UnsetType):
         return column, bad
     is_missing = _missing(values)
     return column, is_missing if bad is None else is_missing | bad
@@ -166,9 +171,10 @@ def _get(objects: Column, name: Column, default: Column | None = None) -> Result
         return _item(objects, name)
     if not isinstance(objects, JsonObjects) or (values := objects.values(name)) is None:
         return None
-    if msgspec.UnsetType in set(map(type, values)):
+    if _msgspec().UnsetType in set(map(type, values)):
         filler = None if default is None else default.value
-        values = [filler if value is msgspec.UNSET else value for value in values]
+        unset = _msgspec().UNSET
+        values = [filler if value is unset else value for value in values]
     return objects.column(name, values)
 
 
