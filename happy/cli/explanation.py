@@ -21,10 +21,11 @@ def _lines_for(step: StepRecord) -> list[str]:
         if "map" not in method:
             folded = sum(report.has_folded for report in maps)
             counted = f". {folded} of {count_text(len(maps), 'map task')} folded their values"
-            lines.append(f"  {method} {found[0]}{counted * found[0].startswith('is a fold')}.")
+            is_fold = found[0].startswith("is a fold")
+            lines.append(f"  {method} {found[0]}{counted if is_fold else ''}.")
         elif reason := next(filter(None, found), ""):
             how = f"on columns for {done:,} of {count_text(read, 'record')}, and otherwise "
-            lines.append(f"  {method} runs {how * bool(done)}in Python: {reason}.")
+            lines.append(f"  {method} runs {how if done else ''}in Python: {reason}.")
         else:
             lines.append(f"  {method} runs on columns: {done:,} of {count_text(read, 'record')}.")
     if not verdicts:

@@ -18,6 +18,7 @@ from happy.shuffle.sorter import Sorter
 
 _SAMPLES_PER_REDUCER = 64
 _MOST_SAMPLES = 20_000
+_UNCOMBINED = "uncombined"  # the folder of the spills that wait for `combine`
 
 
 @contextmanager
@@ -25,8 +26,10 @@ def shuffled(job: Any, task_io: TaskIO) -> Iterator[ShuffleBuffer]:
     """The buffer to collect into. When the block ends, its pairs are in the report's runs."""
     attempt, step = task_io.attempt, task_io.attempt.step
     combiner = _Combiner(job, task_io) if getattr(job, "combine", None) else None
-    unsorted = Sorter(attempt.work / "uncombined", step.memory // 2) if combiner else None
-    sorter = unsorted or _sorter(attempt, step.memory)
+    if combiner:
+        sorter = Sorter(attempt.work / _UNCOMBINED, step.memory // 2)
+    else:
+        sorter = _sorter(attempt, step.memory)
     fold = Folding(job, attempt)
     collector = ShuffleBuffer(
         lambda batch: sorter.add(fold(batch)), step.ordering, step.memory, attempt.pickles
@@ -48,7 +51,7 @@ def _in_order(sorter: Sorter, attempt: Attempt) -> Iterator[SortedBlock]:
         yield from (block for _, block in sorter.take_sorted())
         return
     sorter.spill()
-    folder, memory = attempt.work / "uncombined", attempt.step.memory // 2
+    folder, memory = attempt.work / _UNCOMBINED, attempt.step.memory // 2
     yield from Merge(segments_of(sorter.runs, 0), folder, memory, attempt.progress)
     folder.delete()
 

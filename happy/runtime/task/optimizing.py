@@ -82,11 +82,16 @@ class Folding:
                 report.value_types, report.folded_pairs = folder.types, folder.pairs_removed
 
 
-def weighted_reduce(job: Any, attempt: Attempt, first: "SortedBlock | None") -> Any:
-    """A `reduce` that takes weighted values, if that would help with a task that starts so."""
+def report_reduce_fold(job: Any, attempt: Attempt) -> folds.Fold | None:
+    """Report what `reduce` now needs, if maps may have folded for it. The client compares that."""
     if not attempt.run_context.optimize or getattr(job, "combine", None):
         return None
-    fold = _fold_of(job, attempt)
+    return _fold_of(job, attempt)
+
+
+def weighted_reduce(job: Any, attempt: Attempt, first: "SortedBlock | None") -> Any:
+    """A `reduce` that takes weighted values, if the task's first block has long runs of them."""
+    fold = report_reduce_fold(job, attempt)
     has_runs = first and first.pairs > _LEAST_MEAN_WEIGHT * len(first.values)
     if not (fold and has_runs) or mapping.is_watched():
         return None

@@ -11,7 +11,7 @@ from happy.errors import brief
 from happy.runtime.plan.report import Report
 from happy.runtime.task.attempt import Attempt
 from happy.runtime.task.calling import call_for_groups, call_hook
-from happy.runtime.task.optimizing import weighted_reduce
+from happy.runtime.task.optimizing import report_reduce_fold, weighted_reduce
 from happy.runtime.task.task import Task
 from happy.runtime.task.task_io import TaskIO
 from happy.shuffle import sides
@@ -32,7 +32,7 @@ def run(job: Any, attempt: Attempt, task_io: TaskIO | None = None) -> None:
     groups = _groups(chain(iter(first), blocks), attempt, is_weighted=bool(weighted))
     del first
     call_for_groups(weighted or job.reduce, "reduce", groups, task)
-    weighted_reduce(job, attempt, None)  # to report if `reduce` has changed what it needs
+    report_reduce_fold(job, attempt)  # in case `reduce` has changed what it depends on
     call_hook(job, "reduceclose", task)
 
 
