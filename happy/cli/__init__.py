@@ -34,11 +34,11 @@ def main() -> int:
         options = _parser().parse_args(arguments)
         if not options.command:
             _parser().error("name a script to run")
-        if options.command[0] == "mrjob":  # It is a script too, so the options above apply to it.
-            from happy.mrjobrunner import command
-
-            options.command = command.prepare(options.command[1:])
         with ExitStack() as watching:
+            if options.command[0] == "mrjob":  # It is a script too, so the options apply to it.
+                from happy.mrjobrunner import command
+
+                options.command = watching.enter_context(command.taking_over(options.command[1:]))
             if options.status is not None or options.report:
                 watching.enter_context(signals.unwinding())
             if options.status is not None:

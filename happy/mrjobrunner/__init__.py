@@ -4,3 +4,6 @@
 `lines` can run any step, on encoded lines as mrjob does. `pairs` runs the usual ones more quickly,
 on Python values. What both need is in `step` and `taskio`.
 """
+
+# What tasks import, in this order.
+TASK_MODULES = tuple(f"{__name__}.{name}" for name in ("loading", "lines", "pairs", "taskio"))

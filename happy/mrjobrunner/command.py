@@ -1,11 +1,15 @@
 """`happy mrjob`: takes Happy's options from the command line, and makes Happy mrjob's runner."""
 
+import importlib
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from happy import engines
+from happy.engines.worker import spawn
 from happy.errors import ParameterError
+from happy.mrjobrunner import TASK_MODULES
 
 USAGE = """\
 usage: happy mrjob [--engine NAME] [--scratch FOLDER] SCRIPT [ARG...]
@@ -17,26 +21,33 @@ Runs an mrjob script, or a driver that calls make_runner(). The arguments are th
 _OPTIONS = ("--engine", "--scratch")
 
 
-def prepare(words: list[str]) -> list[str]:
-    """Take over mrjob's `make_runner`, and return the script with the arguments that are for it."""
+@contextmanager
+def taking_over(words: list[str]) -> Iterator[list[str]]:
+    """Make Happy mrjob's runner, and yield the script with the arguments that are for it."""
     options, command = _parse(words)
-    if engine := options.get("--engine"):
-        engines.asked_for(engine)
+    engine = options.get("--engine")
     if scratch := options.get("--scratch"):
         os.environ["HAPPY_SCRATCH"] = scratch
+    with spawn.spare(engines.asked_for(engine), list(TASK_MODULES)):
+        _replace_runner(engine)
+        yield command
+
+
+def _replace_runner(engine: str | None) -> None:
     try:
-        from mrjob.job import MRJob
+        importlib.import_module("happy.mrjobrunner.loading")
     except ImportError as error:
         raise ParameterError(
             f"mrjob can't be imported ({error}). Run: pip install 'happy-mapreduce[mrjob]'"
         ) from None
+    from mrjob.job import MRJob
+
     from happy.mrjobrunner.runner import Runner
 
     def make_runner(job: MRJob) -> Runner:
         return Runner(job, engine, sys._getframe(1).f_code is MRJob.run_job.__code__)
 
     MRJob.make_runner = make_runner
-    return command
 
 
 def _parse(words: list[str]) -> tuple[dict[str, str], list[str]]:

@@ -17,7 +17,7 @@ from happy.hadoop.properties import hadoop_path
 from happy.jobs.job import HappyJob
 from happy.jobs.kind import JobKind
 from happy.jobs.parameters import Settings
-from happy.mrjobrunner import sharing
+from happy.mrjobrunner import TASK_MODULES, sharing
 from happy.shuffle.layout import Ordering
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Plan:
 
 
 class _StepKind(JobKind):
-    modules = ("happy.mrjobrunner.lines", "happy.mrjobrunner.pairs", "happy.mrjobrunner.taskio")
+    modules = TASK_MODULES
 
     def check(self, job: Any, settings: Settings, choice: Any) -> Settings:
         # As in mrjob, the output's name chooses neither format nor codec.

@@ -19,10 +19,14 @@ def for_steps(steps: list[Step], jobs: list[Any], optimize: bool) -> list[str]:
     modules = [_BATCHES] if any(getattr(job, "mapbatch", None) for job in jobs) else []
     modules += [name for job in jobs for name in job.__happy_kind__.modules]
     for step in steps:
-        modules += _SHUFFLE + _OPTIMIZER * optimize if step.reduce_tasks != 0 else []
+        modules += for_shuffle(optimize) if step.reduce_tasks != 0 else []
         modules += ["happy.runtime.task.handover"] if step.hands_over else []
         modules += [formats.writing_module(step.write)] if step.output else []
     return modules
+
+
+def for_shuffle(optimize: bool) -> list[str]:
+    return _SHUFFLE + _OPTIMIZER * optimize
 
 
 def for_task(task: TaskSpec) -> list[str]:
