@@ -116,12 +116,7 @@ class PairsStep(Step):
             self.emit = self._codec.emitter(collect, is_shuffled and self.plan.sorts_values)
             self.stdout.write_line = lambda line: self.emit(*_printed_pair(role.target, line))
         else:
-            write = protocols.writer_of(role.target)
-
-            def emit(key: Any, value: Any) -> None:
-                collect(None, write(key, value))
-
-            self.emit = emit
+            self.emit = protocols.line_emitter(role.target, collect)
             self.stdout.write_line = lambda line: collect(None, line)
         self._final = role.methods[f"{role.name}_final"]
         self._call(role.methods[f"{role.name}_init"])

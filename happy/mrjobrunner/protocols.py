@@ -85,7 +85,12 @@ def json_dumps(value: Any) -> str:
 
 @pure
 def json_loads(text: str) -> Any:
-    return _decode(text)[0]
+    return text[1:-1] if text[0] == '"' and "\\" not in text else _decode(text)[0]
+
+
+@pure
+def _ujson_loads(text: str) -> Any:
+    return text[1:-1] if text[0] == '"' and "\\" not in text else protocol.ujson.loads(text)
 
 
 def _json(dumps: Callable[[Any], Any], loads: Callable[[Any], Any]) -> Codec:
@@ -120,7 +125,7 @@ def codec_of(internal: Any) -> Codec | None:
     if kind is protocol.StandardJSONProtocol:
         return _json(json_dumps, json_loads)
     if kind is protocol.UltraJSONProtocol:
-        return _json(protocol.ujson.dumps, protocol.ujson.loads)
+        return _json(protocol.ujson.dumps, _ujson_loads)
     if kind in (protocol.RapidJSONProtocol, protocol.SimpleJSONProtocol):
         return _json(internal._dumps, internal._loads)
     if kind is protocol.PickleProtocol:  # The shuffle pickles values too.
@@ -131,17 +136,16 @@ def codec_of(internal: Any) -> Codec | None:
     return _TextCodec(_same, _same, _same) if kind is protocol.TextProtocol else None
 
 
-def writer_of(output: Any) -> Callable[[Any, Any], bytes]:
-    """The protocol's `write`, or a quicker function that gives the same lines."""
-    kind = type(output)
+def line_emitter(output: Any, collect: Callable[[None, bytes], None]) -> Emit:
+    """A function that collects the line that the protocol would write for a pair."""
+    kind, write = type(output), output.write
     is_ultra = kind in (protocol.UltraJSONProtocol, protocol.UltraJSONValueProtocol)
     dumps = protocol.ujson.dumps if is_ultra else json_dumps
     if kind in (protocol.StandardJSONProtocol, protocol.UltraJSONProtocol):
-        return lambda key, value: f"{dumps(key)}\t{dumps(value)}".encode()
+        return lambda key, value: collect(None, f"{dumps(key)}\t{dumps(value)}".encode())
     if kind in (protocol.StandardJSONValueProtocol, protocol.UltraJSONValueProtocol):
-        return lambda _, value: dumps(value).encode()
-    write: Callable[[Any, Any], bytes] = output.write
-    return write
+        return lambda _, value: collect(None, dumps(value).encode())
+    return lambda key, value: collect(None, write(key, value))
 
 
 def is_plain_text(given: Any) -> bool:

@@ -55,7 +55,7 @@ class LineIO(TaskIO):
         return Batch([None] * len(lines), lines, partial(_place, block), block.position)
 
     def _deferred(self, block: LineBlock) -> Deferred:
-        records, size = partial(self._records, block), block.data.count(b"\n") or 1
+        records, size = partial(self._records, block), block.rough_count()
         return Deferred("text", partial(_spans, block), size, block.position, records)
 
     def open_combiner(self, shuffle: Collect, current_key: Callable[[], Any]) -> Collect:
@@ -130,7 +130,7 @@ def local_path(file: InputFile, folder: Location, decompress: bool) -> str:
 
 
 def _blocks(split: Split) -> Iterator[LineBlock]:
-    size = split.file.settings.sizes.block_bytes
+    size = split.file.settings.sizes.batch_bytes
     with open_content(split.file) as content:
         stream, end, offset = content.stream, content.end(split), 0
         if split.start:
@@ -154,11 +154,7 @@ def _texts(block: bytes) -> list[str]:
 def _spans(block: LineBlock) -> LineSpans | None:
     """The lines for the optimizer, unless Happy's own rules would give other text for them."""
     offset, data, position = block
-    if _CR in data and data.count(b"\r") != data.count(b"\r\n"):
-        return None
-    try:
-        data.decode()
-    except UnicodeDecodeError:
+    if (_CR in data and data.count(b"\r") != data.count(b"\r\n")) or not block.is_utf8():
         return None
     lines = find_lines(data)
     return LineSpans(lines.starts + offset, lines, position)

@@ -36,6 +36,7 @@ class Result(NamedTuple):
     doubt: Refusal | None = None  # why some records were left to Python
     setback: Refusal | None = None  # why all were
     is_final: bool = False  # whether that goes for all later batches too
+    pairs: int = 0  # how many the columns gave
 
 
 class Runner:
@@ -75,7 +76,7 @@ class Runner:
                 own = yield from self._run_part(
                     part, prepared[0], prepared[1], must_check, batch.position
                 )
-                start, result = end, own._replace(records=size)
+                start, result = end, own._replace(records=size, pairs=result.pairs + own.pairs)
                 must_check &= not own.is_checked
         if start < size:
             yield (
@@ -97,7 +98,9 @@ class Runner:
             yield _picked(given, np.arange(start, size), position)
             return Result(size, setback=setback, is_final=agrees is False)
         yield from self._emit(given, outcome, pairs, start, position)
-        return Result(size, True, outcome.reason)
+        return Result(
+            size, True, outcome.reason, pairs=len(outcome.pairs.rows) if outcome.pairs else 0
+        )
 
     def _attempt(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Refusal | None]:
         """The function's result, or else why there is none. It must have no effects."""

@@ -128,13 +128,19 @@ class Text(Column):
 
     def terminated(self) -> Array | None:
         """As the shuffle's text, unless a string may have a zero byte."""
-        if self.buffer.has_zero:
-            return None
-        array = arrays.ranges(self.buffer.data, self.starts, self.ends + 1)
-        data, offsets = arrays.parts(array)
+        return None if self.buffer.has_zero else arrays.rows(*self.ended_by(0), lossless.TEXT)
+
+    def ended_by(self, byte: int) -> tuple[Vector, Vector]:
+        """The strings end to end, with this byte after each, and their offsets."""
+        starts, ends = self.starts, self.ends + 1
+        if self.size > 1 and starts[-1] == ends[-2] and np.array_equal(starts[1:], ends[:-1]):
+            data = self.buffer.codes[starts[0] : ends[-1]]  # They lie like that already.
+            offsets = np.append(starts, ends[-1]) - starts[0]
+        else:
+            data, offsets = arrays.parts(arrays.ranges(self.buffer.data, starts, ends))
         data = data if data.flags.writeable else data.copy()
-        data[offsets[1:] - 1] = 0
-        return arrays.rows(data, offsets, lossless.TEXT)
+        data[offsets[1:] - 1] = byte
+        return data, offsets
 
     def objects(self) -> list[Any]:
         if self.size > 16 and (array := self.terminated()) is not None:

@@ -22,7 +22,8 @@ _FEWEST_RECORDS, _MOST_SMALL_BATCHES = 200, 4
 _MOST_SETBACKS = 3
 _MOST_SKIPPED = 64
 _CLEARLY_SLOWER = 1.25
-_SECONDS_NOT_WORTH_TIMING = 150e-9  # for each record. Python's loop alone takes nearly that.
+# Python takes nearly this long just to loop over a record, and to collect a pair.
+_SECONDS_FOR_RECORD, _SECONDS_FOR_PAIR = 100e-9, 60e-9
 
 
 class Host(Protocol):
@@ -63,6 +64,7 @@ class MapOptimizer:
         self._small_batches = self._setbacks = 0
         self._column_rates: list[float] = []  # in seconds for each record
         self._python_rate: float | None = None
+        self._least_python_rate = 0.0  # Columns that beat this need not be timed against Python.
         try:
             if is_watched():
                 raise Refusal(WATCHED)
@@ -143,9 +145,11 @@ class MapOptimizer:
 
     def _either_way(self, runner: "Runner", batch: Batch | Deferred) -> Iterator[Batch]:
         rates, started = self._column_rates, time.thread_time()
-        if self._python_rate is None and rates and min(rates) > _SECONDS_NOT_WORTH_TIMING:
+        # The first batch pays for warming up, so it says little.
+        if self._python_rate is None and rates[1:] and min(rates) > self._least_python_rate:
             yield from self._in_python(made := batch.records())
             self._python_rate = (time.thread_time() - started) / max(len(made.values), 1)
+            self._give_up_if_slower()
             return
         result = yield from runner.run(batch, must_check=not self._is_checked)
         self._is_checked |= result.is_checked
@@ -156,7 +160,13 @@ class MapOptimizer:
         if not result.setback and result.records >= _FEWEST_RECORDS:
             rates.append((time.thread_time() - started) / result.records)
             del rates[:-_MOST_SETBACKS]
-            margin = 1 if len(rates) == _MOST_SETBACKS else _CLEARLY_SLOWER
-            if self._python_rate and min(rates) > margin * self._python_rate:
-                reason = "columns proved slower than Python"
-                self.refusal = Refusal(reason, self._loop.node).within(self._loop.source.code)
+            pairs_each = result.pairs / result.records
+            self._least_python_rate = _SECONDS_FOR_RECORD + _SECONDS_FOR_PAIR * pairs_each
+            self._give_up_if_slower()
+
+    def _give_up_if_slower(self) -> None:
+        rates = self._column_rates
+        margin = 1 if len(rates) == _MOST_SETBACKS else _CLEARLY_SLOWER
+        if self._python_rate and min(rates) > margin * self._python_rate:
+            reason = "columns proved slower than Python"
+            self.refusal = Refusal(reason, self._loop.node).within(self._loop.source.code)

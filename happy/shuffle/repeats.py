@@ -44,6 +44,12 @@ def find(pieces: list[Array]) -> tuple[Numbers, Array]:
     return ids, hashed[-1].dictionary
 
 
+def counted(pieces: list[Array]) -> tuple[Numbers, Array]:
+    """How often each distinct row occurs, and those rows. The column must have no fields."""
+    found = pa.chunked_array(pieces).value_counts()
+    return arrays.view(found.field("counts"), np.int64), found.field("values")
+
+
 def first_rows(ids: Numbers) -> Numbers:
     """The row in which each id first appears."""
     highest = np.maximum.accumulate(ids)

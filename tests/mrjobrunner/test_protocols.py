@@ -28,7 +28,8 @@ def test_a_pair_comes_back_the_same(kind, key, value):
     carried = []
     codec.emitter(lambda key, value: carried.extend([codec.loads(key), value]), False)(key, value)
     assert repr(tuple(carried)) == repr(kind().read(line))
-    assert protocols.writer_of(kind())(key, value) == line
+    protocols.line_emitter(kind(), lambda _, written: carried.append(written))(key, value)
+    assert carried[-1] == line
 
 
 def test_a_subclass_gets_no_shortcut():

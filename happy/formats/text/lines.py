@@ -51,6 +51,17 @@ class LineBlock(NamedTuple):
     data: bytes
     position: int
 
+    def rough_count(self) -> int:
+        """About how many lines there are. To count them all would take a tenth of a quick job."""
+        sampled = 1 + self.data.count(b"\n", 0, _SAMPLE_BYTES)
+        return sampled * max(1, len(self.data) // _SAMPLE_BYTES)
+
+    def is_utf8(self) -> bool:
+        try:
+            return self.data.isascii() or bool(self.data.decode())
+        except UnicodeDecodeError:
+            return False
+
 
 class LineSpans(NamedTuple):
     """Some lines as ranges in one buffer of valid UTF-8, without their line ends."""
@@ -79,12 +90,7 @@ class UndecodedLines(NamedTuple):
     def spans(self) -> LineSpans | None:
         """`None` unless there are some lines, and all are valid UTF-8."""
         offset, data, position = self.block
-        if standard_name(self.file.settings.encoding) != "utf-8":
-            return None
-        try:
-            if not data.isascii():
-                data.decode()
-        except UnicodeDecodeError:
+        if standard_name(self.file.settings.encoding) != "utf-8" or not self.block.is_utf8():
             return None
         spans = find_lines(data)
         offsets = spans.starts + offset
@@ -112,11 +118,8 @@ def read_deferred_lines(
         yield from map(as_batch, read_lines(split, reject))
         return
     for each in _text_blocks(split, reject, settings.sizes.batch_bytes):
-        data = each.block.data
-        sampled = 1 + data.count(b"\n", 0, _SAMPLE_BYTES)
-        size = sampled * max(1, len(data) // _SAMPLE_BYTES)
         records = partial(_as_batch, as_batch, each)
-        yield Deferred(form, each.spans, size, each.block.position, records)
+        yield Deferred(form, each.spans, each.block.rough_count(), each.block.position, records)
 
 
 def _as_batch(as_batch: Callable[[Lines], Batch], lines: UndecodedLines) -> Batch:

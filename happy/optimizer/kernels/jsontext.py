@@ -9,7 +9,7 @@ import importlib
 import json
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from itertools import repeat
 from typing import Any
@@ -54,26 +54,44 @@ class FieldDecoder:
         """`in_full` is the function that the job, or its reader, would have used."""
         if not isinstance(text, Text):
             return None
-        lines, structs = text.objects(), list[Any]()
-        unsure = np.zeros(len(lines), bool)
-        decoded = map(_msgspec().json.Decoder(self._struct).decode, lines)
-        while len(structs) < len(lines):
+        decoder, unsure = _msgspec().json.Decoder(self._struct), np.zeros(len(text), bool)
+        if (structs := _all_at_once(decoder, text)) is None:
+            structs, decoded = [], map(decoder.decode, text.objects())
+            while len(structs) < len(text):
+                try:
+                    structs.extend(decoded)
+                except (ValueError, RecursionError):
+                    unsure[len(structs)] = True
+                    structs.append(self._struct())
+        for row, line in _some(text, np.flatnonzero(text.lengths > 2 * _DEEPEST)):
+            unsure[row] |= line.count("[") + line.count("{") > _DEEPEST
+        for row, line in _some(text, _with_large_numbers(text, in_full is happy.json.decode)):
             try:
-                structs.extend(decoded)
-            except (ValueError, RecursionError):
-                unsure[len(structs)] = True
-                structs.append(self._struct())
-        for row in np.flatnonzero(text.lengths > 2 * _DEEPEST).tolist():
-            unsure[row] |= lines[row].count("[") + lines[row].count("{") > _DEEPEST
-        for row in _with_large_numbers(text, in_full is happy.json.decode).tolist():
-            try:
-                _msgspec().json.decode(lines[row])
+                _msgspec().json.decode(line)
             except (ValueError, RecursionError):
                 unsure[row] = True
-        for row in np.flatnonzero(unsure).tolist():
-            lines[row] = "{}"
-        found = JsonObjects(self.slots, object_array(lines), object_array(structs), in_full)
+        found = JsonObjects(self.slots, text, unsure, object_array(structs), in_full)
         return found.holding(frozenset((object(), *(object() for _ in self.slots)))), unsure
+
+
+def _all_at_once(decoder: Any, text: Text) -> list[Any] | None:
+    """Each row's object, or `None` unless every row is just one.
+
+    msgspec looks for objects and not for lines. But nothing valid has a line break between `}` and
+    `{`, so no object can span rows that start and end with those.
+    """
+    codes = text.buffer.codes
+    if ((codes[text.starts] != ord("{")) | (codes[text.ends - 1] != ord("}"))).any():
+        return None
+    try:
+        structs: list[Any] = decoder.decode_lines(text.ended_by(ord("\n"))[0].data)
+    except (ValueError, RecursionError):
+        return None
+    return structs if len(structs) == len(text) and text.lengths.all() else None
+
+
+def _some(text: Text, rows: Vector) -> Iterator[tuple[int, str]]:
+    return zip(rows.tolist(), text.take(rows).objects(), strict=True)
 
 
 def _with_large_numbers(text: Text, checks_floats: bool) -> Vector:
@@ -90,26 +108,36 @@ def _with_large_numbers(text: Text, checks_floats: bool) -> Vector:
 
 
 class JsonObjects(Column):
+    """The objects of some `lines`. Those that are `unread` stand for empty ones."""
+
     kind = dict
 
     def __init__(
-        self, slots: dict[str, str], lines: Vector, structs: Vector, in_full: Callable[[str], Any]
+        self,
+        slots: dict[str, str],
+        lines: Column,
+        unread: Vector,
+        structs: Vector,
+        in_full: Callable[[str], Any],
     ) -> None:
-        self._slots, self._lines, self._structs, self._in_full = slots, lines, structs, in_full
-        self.size = len(lines)
+        self._slots, self._lines, self._unread = slots, lines, unread
+        self._structs, self._in_full, self.size = structs, in_full, len(lines)
 
     def weight(self) -> int:
-        return 4 * sum(map(len, self._lines.tolist()))
+        return 4 * self._lines.weight()
 
     def objects(self) -> list[Any]:
+        lines = self._lines.objects()
+        for row in np.flatnonzero(self._unread).tolist():
+            lines[row] = "{}"
         try:
-            return list(map(_msgspec().json.Decoder().decode, self._lines.tolist()))
+            return list(map(_msgspec().json.Decoder().decode, lines))
         except ValueError:
-            return list(map(self._in_full, self._lines.tolist()))
+            return list(map(self._in_full, lines))
 
     def _take(self, rows: Vector) -> Column:
-        lines, structs = self._lines.take(rows), self._structs.take(rows)
-        return JsonObjects(self._slots, lines, structs, self._in_full)
+        unread, structs = self._unread.take(rows), self._structs.take(rows)
+        return JsonObjects(self._slots, self._lines.take(rows), unread, structs, self._in_full)
 
     def values(self, name: Column) -> list[Any] | None:
         """A field's values, with `UNSET` where it is missing."""
@@ -141,15 +169,18 @@ def encoded(function: Any, text: Column) -> Result:
 
 
 def _quoted(text: Text, table: bytes) -> tuple[Text, Vector]:
-    quoted = Text.from_arrow(arrays.ranges(text.buffer.data, text.starts - 1, text.ends + 1))
-    codes, edges = quoted.buffer.codes.copy(), (quoted.starts, quoted.ends - 1)
-    is_escaped = quoted.buffer.among(table).copy()
-    for edge in edges:
-        codes[edge], is_escaped[edge] = ord('"'), False
-    unsure = np.zeros(len(text), bool)
-    places = np.flatnonzero(is_escaped[MARGIN:-MARGIN]) + MARGIN
-    unsure[quoted.ends.searchsorted(places, "right")] = True
-    return Text(Buffer(codes.tobytes(), is_padded=True), quoted.starts, quoted.ends), unsure
+    # Each string gets a spare byte too, so that it need not be moved again for the shuffle.
+    wide = arrays.ranges(text.buffer.data, text.starts - 1, text.ends + 2)
+    codes, offsets = arrays.parts(wide)
+    starts, ends = offsets[:-1], offsets[1:] - 1
+    codes = codes if codes.flags.writeable else codes.copy()
+    codes[starts] = codes[ends - 1] = codes[ends] = ord(" ")
+    unsure, data = np.zeros(len(text), bool), codes.tobytes()
+    if b"\1" in (is_escaped := data.translate(table)):
+        places = np.flatnonzero(np.frombuffer(is_escaped, np.bool_))
+        unsure[ends.searchsorted(places, "right")] = True
+    codes[starts] = codes[ends - 1] = ord('"')
+    return Text(Buffer(codes.data), starts + MARGIN, ends + MARGIN), unsure
 
 
 def _missing(values: list[Any]) -> Vector:

@@ -121,23 +121,35 @@ class ShuffleBuffer(PairBuffer):
 
     def _take_batch(self) -> UnsortedBatch:
         constant, self._constant, self._held_bytes = self._constant, None, 0
-        key_index, keys = self._take_keys()
-        counts = None
+        key_index = counts = None
         if constant is None:
+            key_index, keys = _distinct(self._take_keys())
             values, self._values = lossless.concatenate(self._values), []
         else:
-            counts = np.ones(len(keys), np.int64) if key_index is None else np.bincount(key_index)
-            values, key_index = lossless.repeat(constant, len(keys)), None
+            counts, keys = _counted(self._take_keys())
+            values = lossless.repeat(constant, len(keys))
         encoded, group_lengths = sort_bytes(keys, self._ordering, self._pickles)
         # The order has done its work once it is in the sort bytes.
         keys = keys.field(0) if self._ordering.secondary else keys
         return UnsortedBatch(encoded, keys, values, key_index, counts, group_lengths)
 
-    def _take_keys(self) -> tuple[Numbers | None, Array]:
-        """A `key_index` and the distinct keys or, if few repeat, `None` and all the keys."""
+    def _take_keys(self) -> list[Array]:
+        """The keys, as pieces of one type."""
         pieces, self._keys = self._keys, []
-        if any(piece.type != pieces[0].type for piece in pieces):
-            pieces = [lossless.concatenate(pieces)]
-        if repeats.are_common(pieces):
-            return ranking.distinct(pieces)
-        return None, lossless.concatenate(pieces)
+        is_mixed = any(piece.type != pieces[0].type for piece in pieces)
+        return [lossless.concatenate(pieces)] if is_mixed else pieces
+
+
+def _distinct(pieces: list[Array]) -> tuple[Numbers | None, Array]:
+    """A `key_index` and the distinct keys or, if few repeat, `None` and all the keys."""
+    if repeats.are_common(pieces):
+        return ranking.distinct(pieces)
+    return None, lossless.concatenate(pieces)
+
+
+def _counted(pieces: list[Array]) -> tuple[Numbers, Array]:
+    """The same keys, but with how often each occurs in place of an index."""
+    if pieces[0].type in (lossless.TEXT, lossless.INTEGER) and repeats.are_common(pieces):
+        return repeats.counted(pieces)
+    key_index, keys = _distinct(pieces)
+    return np.ones(len(keys), np.int64) if key_index is None else np.bincount(key_index), keys
