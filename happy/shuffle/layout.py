@@ -1,5 +1,7 @@
 """How a shuffle is ordered and where its runs lie: plain data that the client handles too."""
 
+import pickle
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -42,18 +44,37 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class Index:
+    """The keys at which a run's blocks start. It is compressed, since a client holds thousands.
+
+    An entry is a key and an offset from the start of the run. No key before that offset is above
+    the entry's, and none after it is below.
+    """
+
+    packed: bytes
+
+    @staticmethod
+    def of(keys: list[bytes], offsets: list[int]) -> "Index":
+        return Index(zlib.compress(pickle.dumps((keys, offsets)), 1))
+
+    def entries(self) -> tuple[list[bytes], list[int]]:
+        found: tuple[list[bytes], list[int]] = pickle.loads(zlib.decompress(self.packed))
+        return found
+
+
+@dataclass(frozen=True)
 class Run:
     """The file of one spill: sorted blocks, one partition after another.
 
     `offsets` has where each partition starts, and where the last one ends. A run that will be read
-    by key range also has an `index` of each block's first key and offset, and `samples`. Those are
-    evenly spread keys, each with the number of pairs that it stands for.
+    by key range also has an `index` and `samples`. Those are evenly spread keys, each with the
+    number of pairs that it stands for.
     """
 
     file: Location
     offsets: Sequence[int]
     largest_blocks: list[int]
-    index: list[tuple[bytes, int]] = field(default_factory=list)
+    index: Index | None = None
     samples: list[tuple[bytes, int]] = field(default_factory=list)
 
     def segment(self, partition: int) -> Segment:

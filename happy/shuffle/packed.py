@@ -8,7 +8,8 @@ Maps times reducers can be too many pieces. Then tasks *regroup* them: each join
 group of maps for a band of reducers into one new packed file, without decoding them.
 
 The runs of a total order have no partitions, so they are packed end to end. A piece of such a run
-is a bare segment, and gets its header when it is fetched.
+is a bare segment, and gets its header when it is fetched. It has whole blocks, which may hold many
+reducers' keys. So to regroup such runs is to merge them, and cut the result into true partitions.
 
 The client holds offsets in arrays, and never an object for each piece.
 """
@@ -34,6 +35,7 @@ _OFFSET = "Q"
 _REQUEST_BYTES = 4 << 20
 _REQUESTS_AT_ONCE = 16
 _BANDS = 10
+_BARE_PIECE_COST = 100  # A total order may be worth regrouping at this many times fewer pieces.
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,10 @@ class Share:
 
     `sources` lists each run's file, and its largest block if its pieces are bare. It is a
     compressed pickle, which the tasks that read the same runs have in common. `offsets` has a row
-    for each run: where each piece starts and the last ends or, for bare ones, both ends of each.
-    `low` and `high` are as in a `Segment`.
+    for each run: where each piece starts, and where the last one ends.
+
+    A bare run gives one piece, for the keys from `low` up to `high`. If those are for several
+    reducers, `cuts` has the key at which each but the first starts.
     """
 
     sources: bytes
@@ -51,6 +55,7 @@ class Share:
     width: int = 1
     low: bytes | None = None
     high: bytes | None = None
+    cuts: Sequence[bytes] = ()
 
 
 class Plan:
@@ -60,54 +65,64 @@ class Plan:
         self._count, self._bounds = count, bounds
         self._bands = _slices(count, math.ceil(count / _BANDS))
 
+    def should_regroup(self, runs: list[Run], most_pieces: int) -> bool:
+        pieces = len(runs) * self._count
+        if self._bounds and most_pieces // _BARE_PIECE_COST < pieces <= most_pieces:
+            # With more pieces than blocks, each block would be fetched several times.
+            return pieces > 2 * sum(len(run.index.entries()[0]) for run in runs if run.index)
+        return pieces > most_pieces
+
     def for_reducers(self, runs: list[Run]) -> Iterator[Share]:
-        return self._with_keys(_shares(runs, _slices(self._count, 1), self._bounds))
+        return self._shares(runs, _slices(self._count, 1))
 
     def for_regrouping(self, runs: list[Run]) -> Iterator[Share]:
         """A share for each band of each group of runs. Its task must report one run."""
         for group in _slices(len(runs), math.isqrt(len(runs))):
-            yield from _shares(runs[group], self._bands, self._bounds)
+            yield from self._shares(runs[group], self._bands)
 
     def after_regrouping(self, runs: list[Run]) -> Iterator[Share]:
         """The reducers' shares, given the runs of the regrouping tasks in their order."""
-        by_band = (
-            _shares(runs[number :: len(self._bands)], _slices(band.stop - band.start, 1), None)
-            for number, band in enumerate(self._bands)
-        )
-        return self._with_keys(chain.from_iterable(by_band))
+        for number, band in enumerate(self._bands):
+            each_reducer = _slices(band.stop - band.start, 1)
+            yield from _by_partition(runs[number :: len(self._bands)], each_reducer)
 
-    def _with_keys(self, shares: Iterator[Share]) -> Iterator[Share]:
-        if not self._bounds:
-            return shares
-        ranges = zip(shares, pairwise(self._bounds), strict=True)
-        return (replace(share, low=low, high=high) for share, (low, high) in ranges)
+    def _shares(self, runs: list[Run], bands: list[slice]) -> Iterator[Share]:
+        return _by_range(runs, bands, self._bounds) if self._bounds else _by_partition(runs, bands)
 
 
 def _slices(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-def _shares(runs: list[Run], bands: list[slice], bounds: list[bytes] | None) -> Iterator[Share]:
-    """A share for each band of the partitions. With `bounds`, those are ranges of bare runs."""
-    listed = [(run.file, max(run.largest_blocks) if bounds else None) for run in runs]
-    sources = zlib.compress(pickle.dumps(listed))
-    rows = [
-        array(_OFFSET, chain.from_iterable(spans(run, bounds))) if bounds else run.offsets
-        for run in runs
-    ]
+def _by_partition(runs: list[Run], bands: list[slice]) -> Iterator[Share]:
+    sources = zlib.compress(pickle.dumps([(run.file, None) for run in runs]))
     for band in bands:
-        taken = slice(2 * band.start, 2 * band.stop) if bounds else slice(band.start, band.stop + 1)
-        offsets = array(_OFFSET)
-        for row in rows:
-            offsets.extend(row[taken])
-        yield Share(sources, offsets.tobytes(), band.stop - band.start)
+        offsets = _columns([run.offsets for run in runs], slice(band.start, band.stop + 1))
+        yield Share(sources, offsets, band.stop - band.start)
 
 
-def pack(runs: list[Run], target: Location, total_order: bool) -> list[Run]:
-    """Write a map's local runs as one file, and return what its report is to list."""
+def _by_range(runs: list[Run], bands: list[slice], bounds: list[bytes]) -> Iterator[Share]:
+    sources = zlib.compress(pickle.dumps([(run.file, max(run.largest_blocks)) for run in runs]))
+    edges = [*(bounds[band.start] for band in bands), bounds[-1]]
+    rows = [array(_OFFSET, chain.from_iterable(spans(run, edges))) for run in runs]
+    for number, band in enumerate(bands):
+        offsets = _columns(rows, slice(2 * number, 2 * number + 2))
+        low, *cuts, high = bounds[band.start : band.stop + 1]
+        yield Share(sources, offsets, 1, low, high, cuts)
+
+
+def _columns(rows: Sequence[Sequence[int]], taken: slice) -> bytes:
+    offsets = array(_OFFSET)
+    for row in rows:
+        offsets.extend(row[taken])
+    return offsets.tobytes()
+
+
+def pack(runs: list[Run], target: Location) -> list[Run]:
+    """Write a task's local runs as one file, and return what its report is to list."""
     if not runs:
         return []
-    if total_order:
+    if runs[0].index:
         return _pack_end_to_end(runs, target)
     offsets = array(_OFFSET, [0])
     with target.create() as stream:
@@ -128,8 +143,7 @@ def _pack_end_to_end(runs: list[Run], target: Location) -> list[Run]:
             start = stream.tell()
             with run.file.open() as source:
                 shutil.copyfileobj(source, stream, _REQUEST_BYTES)
-            index = [(key, start + offset) for key, offset in run.index]
-            moved.append(replace(run, file=target, offsets=[start, stream.tell()], index=index))
+            moved.append(replace(run, file=target, offsets=[start, stream.tell()]))
     return moved
 
 
@@ -142,12 +156,9 @@ def fetch(share: Share, spool: Location) -> Sequence[int]:
     def pieces(number: int) -> list[tuple[int, int, bytes]]:
         """The start and end of each piece of one source, and the header that it lacks."""
         row, largest = offsets[number * row_length : (number + 1) * row_length], sources[number][1]
-        if largest is None:
+        if largest is None or row[0] == row[1]:
             return [(start, end, b"") for start, end in pairwise(row)]
-        return [
-            (start, end, _HEADER.pack(end - start, largest) if end > start else b"")
-            for start, end in zip(row[::2], row[1::2], strict=True)
-        ]
+        return [(row[0], row[1], _HEADER.pack(row[1] - row[0], largest))]
 
     sizes = [0] * share.width
     for number in range(len(sources)):

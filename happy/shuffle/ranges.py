@@ -9,6 +9,16 @@ from happy.shuffle.layout import Run, Segment
 
 # These are below and above the sort bytes of any key, even if those are inverted.
 _LOWEST, _HIGHEST = b"", b"\xff"
+_SAMPLES_PER_REDUCER = 64
+_MOST_SAMPLES_OF_RUN, _FEWEST_SAMPLES_OF_RUN = 20_000, 4
+_SAMPLES_OF_STEP = 200_000  # or, if that is more, as many as its reducers need
+
+
+def samples_per_run(maps: int, reducers: int) -> int:
+    """The client holds them all, so the more maps there are, the fewer each takes."""
+    wanted = _SAMPLES_PER_REDUCER * reducers
+    share = max(_SAMPLES_OF_STEP, wanted) // maps
+    return min(wanted, _MOST_SAMPLES_OF_RUN, max(share, _FEWEST_SAMPLES_OF_RUN))
 
 
 def segments_by_range(runs: list[Run], count: int) -> list[list[Segment]]:
@@ -32,8 +42,9 @@ def range_bounds(runs: list[Run], count: int) -> list[bytes]:
 
 def spans(run: Run, bounds: list[bytes]) -> Iterator[tuple[int, int]]:
     """The offsets between which the run may have keys of each range. Neighbours may overlap."""
-    keys = [key for key, _ in run.index]
-    offsets = [*(offset for _, offset in run.index), run.offsets[-1]]
+    assert run.index
+    keys, relative = run.index.entries()
+    offsets = [*(run.offsets[0] + each for each in relative), run.offsets[-1]]
     # The block before the first that starts in a range may end in it.
     before = [offsets[0], *offsets]
     places = [bisect_left(keys, bound) for bound in bounds]

@@ -15,7 +15,8 @@ import pyarrow as pa
 from happy.columns import arrays
 from happy.errors import file_error
 from happy.shuffle.block import SortedBlock
-from happy.shuffle.layout import KEY_PREFIX_BYTES, Run, Segment
+from happy.shuffle.layout import Run, Segment
+from happy.shuffle.sampling import Sampler
 from happy.storage import Location
 
 LENGTH_BYTES = 8
@@ -46,32 +47,20 @@ def write_run(
     file: Location,
     blocks: Iterable[tuple[int, SortedBlock]],
     partitions: int = 1,
-    sample_every: int = 0,
+    sampler: Sampler | None = None,
 ) -> Run:
-    """Write sorted blocks, each of which comes after its partition's number.
-
-    With `sample_every`, the run gets an index, and a key is sampled for every so many pairs.
-    """
+    """Write sorted blocks, each of which comes after its partition's number."""
     sizes, largest = [0] * partitions, [0] * partitions
-    index: list[tuple[bytes, int]] = []
-    samples: list[tuple[bytes, int]] = []
     with file.create() as stream:
         for partition, block in blocks:
-            if sample_every:
-                index.append((block.sort_key(0)[:KEY_PREFIX_BYTES], stream.tell()))
-                samples.extend(_sample(block, sample_every))
+            if sampler:
+                sampler.add(block, stream.tell())
             sizes[partition] += write_frame(stream, block.to_arrow())
             largest[partition] = max(largest[partition], block.nbytes)
-    return Run(file, arrays.offsets_for(np.array(sizes)).tolist(), largest, index, samples)
-
-
-def _sample(block: SortedBlock, every: int) -> Iterator[tuple[bytes, int]]:
-    before = block.pairs_before()
-    sampled_pairs = np.arange(0, before[-1], every)
-    rows = np.searchsorted(before, sampled_pairs, "right") - 1
-    keys = arrays.take(block.groups(), rows).to_pylist()
-    weights = np.diff(sampled_pairs, append=before[-1]).tolist()
-    return ((key[:KEY_PREFIX_BYTES], pairs) for key, pairs in zip(keys, weights, strict=True))
+    offsets = arrays.offsets_for(np.array(sizes)).tolist()
+    if not sampler:
+        return Run(file, offsets, largest)
+    return Run(file, offsets, largest, sampler.index(offsets[-1]), sampler.samples)
 
 
 def read_segment(segment: Segment) -> Iterator[tuple[SortedBlock, int]]:

@@ -8,6 +8,7 @@ from happy.shuffle import sorting
 from happy.shuffle.block import SortedBlock
 from happy.shuffle.layout import Run
 from happy.shuffle.runs import write_run
+from happy.shuffle.sampling import Sampler
 from happy.shuffle.unsorted import UnsortedBatch, concatenate
 from happy.storage import Location
 
@@ -25,8 +26,9 @@ def block_bytes(memory: int) -> int:
 class Sorter:
     """A map task's sort buffer. It spills to files in `folder`, and lists them in `runs`.
 
-    With `samples`, about that many keys are sampled from each run. With `divert`, each spill's
-    sorted blocks go to that function and not to a file, which is how a script combines them.
+    With `samples`, about that many keys are sampled from each run, at places that `seed` decides.
+    With `divert`, each spill's sorted blocks go to that function and not to a file, which is how a
+    script combines them.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Sorter:
         *,
         partitioner: sorting.Partitioner = sorting.by_checksum,
         samples: int = 0,
+        seed: int = 0,
         divert: Callable[[Iterator[SortedBlock]], None] | None = None,
     ) -> None:
         self.runs: list[Run] = []
@@ -44,7 +47,7 @@ class Sorter:
         self._memory = min(memory, _MOST_VALUES * _WORKING_BYTES_PER_VALUE)
         self._partitions = partitions
         self._partitioner = partitioner
-        self._samples = samples
+        self._samples, self._seed = samples, seed
         self._divert = divert
         self._batches: list[UnsortedBatch] = []
         self._used_bytes = 0
@@ -74,6 +77,7 @@ class Sorter:
             self._divert(block for _, block in self.take_sorted())
         elif self._batches:
             pairs = sum(batch.pairs for batch in self._batches)
-            sample_every = max(1, pairs // self._samples) if self._samples else 0
+            seed = self._seed + len(self.runs)
+            sampler = Sampler(pairs, self._samples, seed) if self._samples else None
             file = self._folder / f"run-{len(self.runs)}"
-            self.runs.append(write_run(file, self.take_sorted(), self._partitions, sample_every))
+            self.runs.append(write_run(file, self.take_sorted(), self._partitions, sampler))

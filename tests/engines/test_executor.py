@@ -16,6 +16,7 @@ import pytest
 import happy
 from happy.cli import doctor
 from happy.engines.cluster.engine import ClusterEngine
+from happy.secondsort import SecondSortJob
 from happy.streaming import StreamingJob
 from tests import scripts
 from tests.behaviour.jobs import Copy, WordCount, calls_so_far
@@ -68,6 +69,27 @@ def test_the_parts_are_those_of_the_embedded_engine(
     assert local.parts() == local.parts("expected")
     assert stats | {"seconds": 0} == expected | {"seconds": 0}
     assert stats["spills"] > 4
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_regrouping_keeps_a_total_order_of_a_secondary_sort(local, pool, monkeypatch, reverse):
+    class Job(SecondSortJob):
+        memory, maptasks, reducetasks = "32KB", 4, 21
+        totalorder, reversekeys = True, reverse
+
+        def smap(self, records, task):
+            for offset, line in records:
+                for word in line.split():  # One key is hot, and some ranges have no keys at all.
+                    task.collect(int(word) % 13 if offset % 3 else 7, len(word), offset)
+
+        def sreduce(self, key, values, task):
+            task.collect(key, str(list(values)))
+
+    monkeypatch.setattr(ClusterEngine, "most_pieces", 1)
+    local.job(Job, TEXT, outputpath=local.path("expected")).run()
+    local.job(Job).run(pool)
+    assert local.parts() == local.parts("expected")
+    assert len(local.lines()) == 13
 
 
 def test_a_chain_with_includes_and_a_module_of_its_own(local, tmp_path, capsys):

@@ -9,7 +9,7 @@ import pytest
 
 from happy.errors import FileError
 from happy.shuffle import packed
-from happy.shuffle.layout import Run, segments_of
+from happy.shuffle.layout import Index, Run, segments_of
 from happy.shuffle.ranges import range_bounds, segments_by_range
 from happy.storage import Location
 from tests import scripts
@@ -28,7 +28,7 @@ def random_run(dice, file, partitions, total_order):
     if not total_order:
         return Run(file, offsets, [dice.randrange(999) for _ in sizes])
     keys = sorted(bytes([dice.randrange(1, 20)]) for _ in sizes)
-    index = list(zip(keys, offsets, strict=False))
+    index = Index.of(keys, offsets[:-1])
     return Run(file, [0, offsets[-1]], [dice.randrange(999)], index, [(key, 5) for key in keys])
 
 
@@ -39,8 +39,9 @@ def contents(segments):
     ]
 
 
-@pytest.mark.parametrize("regroups", [False, True])
-@pytest.mark.parametrize("total_order", [False, True])
+@pytest.mark.parametrize(
+    ("total_order", "regroups"), [(False, False), (False, True), (True, False)]
+)
 @pytest.mark.parametrize("seed", range(12))
 def test_reducers_get_the_segments_that_they_would_read_in_place(
     tmp_path, seed, total_order, regroups
@@ -51,7 +52,7 @@ def test_reducers_get_the_segments_that_they_would_read_in_place(
         files = [folder / f"run-{number}-{n}" for n in range(dice.randrange(not number, 4))]
         spills = [random_run(dice, file, count, total_order) for file in files]
         plain += spills
-        runs += packed.pack(spills, folder / f"map-{number}", total_order)
+        runs += packed.pack(spills, folder / f"map-{number}")
     if total_order:
         expected = segments_by_range(plain, count)
     else:
@@ -73,7 +74,7 @@ def test_reducers_get_the_segments_that_they_would_read_in_place(
 def test_a_piece_may_take_several_requests_and_must_be_whole(tmp_path):
     folder, data = Location(str(tmp_path)), random.Random(0).randbytes(9 << 20)
     (folder / "run").write_bytes(data)
-    runs = packed.pack([Run(folder / "run", [0, 5, len(data)], [1, 2])], folder / "map", False)
+    runs = packed.pack([Run(folder / "run", [0, 5, len(data)], [1, 2])], folder / "map")
     _, share = packed.Plan(2, None).for_reducers(runs)
     packed.fetch(share, folder / "spool")
     assert contents(packed.segments_in(folder / "spool", share)) == [(data[5:], 2, None, None)]
@@ -83,9 +84,21 @@ def test_a_piece_may_take_several_requests_and_must_be_whole(tmp_path):
         packed.fetch(share, folder / "short")
 
 
-def test_planning_ten_thousand_maps_and_a_thousand_reducers(tmp_path, record_property):
+def test_a_total_order_is_regrouped_sooner_if_its_blocks_would_be_fetched_often():
+    def runs(blocks):
+        return [Run(None, [0, blocks], [1], Index.of([b"a"] * blocks, list(range(blocks))))] * 200
+
+    by_key, by_hash = packed.Plan(100, [b""] * 101), packed.Plan(100, None)
+    assert by_key.should_regroup(runs(20), 1_000_000)
+    assert not by_key.should_regroup(runs(200), 1_000_000)
+    assert not by_key.should_regroup(runs(20)[:50], 1_000_000)
+    assert not by_hash.should_regroup(runs(20), 1_000_000)
+
+
+@pytest.mark.parametrize("order", ["hash", "total"])
+def test_planning_ten_thousand_maps_and_a_thousand_reducers(tmp_path, record_property, order):
     simulation = Path(__file__).with_name("planning.py")
-    found = json.loads(scripts.python(simulation, tmp_path, cwd=tmp_path).stdout)
+    found = json.loads(scripts.python(simulation, tmp_path, order, cwd=tmp_path).stdout)
     print(found)
     record_property("cpu_seconds", found["cpu_seconds"])
     assert found["tasks"] == {"map": 10_000, "regroup": 1_000, "reduce": 1_000}

@@ -134,3 +134,46 @@ def test_a_reducer_with_a_final_method_sees_every_key(folder):
     write_job(folder, body)
     lines = b"".join(bytes([letter]) * (1 << 20) + b"\n" for letter in b"abcdefghij")
     assert folder.run(HAPPY_MRJOB, "job.py", "--num-cores=2", stdin=lines).stdout == b'"end"\t1\n'
+
+
+@pytest.mark.parametrize(
+    ("change", "look", "seen"),
+    [
+        ("os.umask(0o027)", "os.umask(0)", "23"),
+        ("os.environ['PATH'] += ':/x'", "os.environ['PATH'][-3:]", '":/x"'),
+        ("setrlimit(RLIMIT_NOFILE, (999, 999))", "getrlimit(RLIMIT_NOFILE)[0]", "999"),
+        ("sys.path.append('lib')", "__import__('late').NUMBER", "7"),
+    ],
+)
+def test_tasks_inherit_what_the_script_changes_before_it_runs(folder, change, look, seen):
+    """The launcher is started before the script is."""
+    scripts.write(folder.path, "lib/late.py", "NUMBER = 7")
+    script = f"""
+        import os, sys
+        from resource import *
+        from mrjob.job import MRJob
+        from mrjob.protocol import StandardJSONValueProtocol
+
+        class Job(MRJob):
+            OUTPUT_PROTOCOL = StandardJSONValueProtocol
+
+            def mapper(self, _, line):
+                yield None, {look}
+
+        {change}
+        Job.run()
+    """
+    scripts.write(folder.path, "job.py", script)
+    assert folder.run(HAPPY_MRJOB, "job.py", stdin=b"a").stdout.decode() == f"{seen}\n"
+
+
+def test_a_script_can_import_what_mrjob_was_loaded_without(folder):
+    pytest.importorskip("setuptools")
+    script = """
+        import sys, warnings
+        assert "mrjob.job" in sys.modules and not {"setuptools", "pyspark"} & set(sys.modules)
+        warnings.filterwarnings("error", ".*[Dd]istutils was imported")
+        import setuptools, distutils.version
+    """
+    scripts.write(folder.path, "own.py", script)
+    assert folder.run(HAPPY_MRJOB, "own.py").stderr == b""

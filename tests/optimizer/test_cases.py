@@ -144,6 +144,24 @@ CASES = {
         ["a"] * 20 + _PHRASES,
     ),
 }
+# Each has as many objects as lines, but not one on each.
+_OBJECTS_ACROSS_LINES = {
+    "in_an_array": ['{"n": 2}{"n": 3}', '{"n": 4, "z": [{}', ",{}]}"],
+    "in_a_string": ['{"n": 2}{"n": 3}', '{"n": 4, "z": "}', '{"}'],
+    "by_a_blank_line": ['{"n": 2} {"n": 3}', ""],
+}
+CASES |= {
+    f"json_spans_lines_{name}": job(
+        """
+        try:
+            yield json.loads(value)["n"], key
+        except ValueError:
+            task.count("bad")
+        """,
+        ['{"n": 1}'] * 20 + lines + ['{"n": 5}'],
+    )
+    for name, lines in _OBJECTS_ACROSS_LINES.items()
+}
 
 
 @pytest.mark.parametrize("name", CASES)

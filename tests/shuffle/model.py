@@ -15,7 +15,7 @@ from happy.shuffle.collect.shuffle_buffer import ShuffleBuffer
 from happy.shuffle.groups import KeyGroups
 from happy.shuffle.layout import Ordering, segments_of
 from happy.shuffle.merge import Merge
-from happy.shuffle.ranges import segments_by_range
+from happy.shuffle.ranges import samples_per_run, segments_by_range
 from happy.shuffle.sorter import Sorter
 from happy.storage import Location
 from happy.util.pickling import Pickles
@@ -103,14 +103,19 @@ def same(one, other):
     assert list(map(repr, one)) == list(map(repr, other))
 
 
-def shuffle(tasks, memory=4096, reducers=1, ordering=None, total=False, read=None):
-    """Shuffle some map tasks' pairs. `parts` has what `read` makes of each reducer's blocks."""
+def shuffle(tasks, memory=4096, reducers=1, ordering=None, total=False, read=None, maps=None):
+    """Shuffle some map tasks' pairs. `parts` has what `read` makes of each reducer's blocks.
+
+    With `maps`, each task takes as few samples as it would in a step of that many.
+    """
     read = read or (lambda blocks, loads, _: [(k, list(v)) for k, v in KeyGroups(blocks, loads)])
     pickles, ordering = Pickles([]), ordering or Ordering()
     with tempfile.TemporaryDirectory() as directory:
         folder, runs = Location(directory), []
         for number, pairs in enumerate(tasks):
-            layout = {"samples": 64 * reducers} if total else {"partitions": reducers}
+            layout = {"partitions": reducers}
+            if total:
+                layout = {"samples": samples_per_run(maps or len(tasks), reducers), "seed": number}
             sorter = Sorter(folder / f"map-{number}", memory, **layout)
             buffer = ShuffleBuffer(sorter.add, ordering, memory, pickles)
             for key, value in pairs:

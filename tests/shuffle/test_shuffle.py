@@ -382,3 +382,10 @@ def test_a_hot_key_unbalances_only_its_own_range():
     sizes = [len(part) for part in shuffle([pairs], 1 << 20, 4, total=True).parts]
     assert sizes[0] < 100
     assert all(800 < size < 1200 for size in sizes[1:])
+
+
+def test_many_runs_with_few_samples_each_give_balanced_ranges():
+    chance = random.Random(5)
+    tasks = [[(chance.random(), 1) for _ in range(400)] for _ in range(150)]
+    parts = shuffle(tasks, 1 << 20, 10, total=True, maps=100_000).parts
+    assert all(abs(len(part) / 6000 - 1) < 0.15 for part in parts)

@@ -165,11 +165,11 @@ class Attempts:
         spec.work.mkdir()
         if task.share:
             offsets = packed.fetch(task.share, spool)
-            if task.phase == "regroup":
+            if task.phase == "regroup" and not settings.step.total_order:
                 spool.copy(target)
                 runs, seconds = [Run(target, offsets, [])], time.time() - started
                 return Report(task.phase, task.index, runs=runs, started=started, seconds=seconds)
-            task = replace(task, share=None, segments=packed.segments_in(spool, task.share))
+            task = replace(task, segments=packed.segments_in(spool, task.share))
         # A map spills to this machine's disk, and only its packed file goes to the scratch.
         on_node = replace(settings, shares_runs=False)
         self._executor.start(
@@ -177,7 +177,7 @@ class Attempts:
         )
         _, outcome = self._executor.wait(courier)
         if isinstance(outcome, Report):
-            outcome.runs = packed.pack(outcome.runs, target, settings.step.total_order)
+            outcome.runs = packed.pack(outcome.runs, target)
             outcome.started, outcome.seconds = started, time.time() - started
         return outcome
 

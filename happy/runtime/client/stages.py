@@ -98,7 +98,7 @@ def _packed_reduce_tasks(
     runs, count = _runs_of(maps), step.reduce_tasks or 0
     plan = packed.Plan(count, range_bounds(runs, count) if step.total_order else None)
     regrouped = []
-    if len(runs) * count > most_pieces:
+    if plan.should_regroup(runs, most_pieces):
         regrouped = run(_fetching("regroup", plan.for_regrouping(runs)))
         shares = plan.after_regrouping(_runs_of(regrouped))
     else:

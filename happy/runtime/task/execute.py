@@ -95,6 +95,10 @@ def run(
             rewrite.run(attempt)
         elif attempt.task.phase == "check":
             checktask.run(attempt)
+        elif attempt.task.phase == "regroup":
+            from happy.runtime.task import regroup
+
+            regroup.run(attempt)
         else:
             job.__happy_kind__.run_task(job, attempt)
     if left := sorted(set(os.listdir(directory)) - {each.name for each in attempt.step.includes}):

@@ -14,10 +14,9 @@ from happy.shuffle.collect.shuffle_buffer import ShuffleBuffer
 from happy.shuffle.groups import KeyGroups
 from happy.shuffle.layout import segments_of
 from happy.shuffle.merge import Merge
+from happy.shuffle.ranges import samples_per_run
 from happy.shuffle.sorter import Sorter
 
-_SAMPLES_PER_REDUCER = 64
-_MOST_SAMPLES = 20_000
 _UNCOMBINED = "uncombined"  # the folder of the spills that wait for `combine`
 
 
@@ -61,7 +60,8 @@ def _sorter(attempt: Attempt, memory: int) -> Sorter:
     folder = attempt.runs_folder
     if attempt.step.total_order:
         # The reducers' ranges are not known yet, so each run is one partition, with samples.
-        return Sorter(folder, memory, samples=min(_SAMPLES_PER_REDUCER * reducers, _MOST_SAMPLES))
+        samples = samples_per_run(attempt.step.map_tasks or 1, reducers)
+        return Sorter(folder, memory, samples=samples, seed=attempt.task.index)
     return Sorter(folder, memory, reducers)
 
 
