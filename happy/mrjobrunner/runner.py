@@ -25,6 +25,7 @@ from happy.log import log, setLevel
 from happy.mrjobrunner import pairs, protocols, sharing
 from happy.mrjobrunner.lines import LinesStep
 from happy.mrjobrunner.step import COUNTER_SEPARATOR, Plan, Step, as_variables
+from happy.state import randomness
 from happy.storage import Location
 from happy.storage.names import SUCCESS
 from happy.util import context
@@ -118,8 +119,11 @@ class Runner(MRJobRunner):  # type: ignore[misc]
         is_reused = self.alias != "hadoop" and output.is_folder()
         fresh = self._temporary("parts") if is_reused else output
         context.path.extend(each for each in self._opts["py_files"] if each not in context.path)
+        self._seeded = sharing.seeded_generators() if self.alias == "inline" else []
         try:
-            self._run_chain(fresh)
+            # A run draws from the generators to seed its tasks, which mrjob's would not.
+            with randomness.shared_restored(self._seeded):
+                self._run_chain(fresh)
         except HappyError as error:
             is_at_home = self._engine == "local" and fresh.is_local and not self._step_output_dir
             if not (self.alias == "inline" and is_at_home and sharing.needs_one_process(error)):
@@ -175,6 +179,7 @@ class Runner(MRJobRunner):  # type: ignore[misc]
                 self._variables(number),
                 bool(self._sort_values),
                 self.alias == "inline",
+                self._seeded,
                 is_quick[number] and not number and protocols.is_plain_text(job.input_protocol()),
                 takes_pairs[number],
                 gives_pairs=not is_last and takes_pairs[number + 1],

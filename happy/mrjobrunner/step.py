@@ -40,6 +40,7 @@ class Plan:
     variables: dict[str, str]
     sorts_values: bool
     is_inline: bool  # whether the script expects mrjob's inline runner
+    seeded_generators: list[str]  # which that runner would share between tasks
     takes_text: bool  # whether its lines are read with the default protocol
     takes_pairs: bool
     gives_pairs: bool
@@ -84,7 +85,9 @@ class Step(HappyJob):
         self._set_variables()
         sys.path.insert(0, os.getcwd())  # for modules among the job's files
         self.task_io = LineIO(attempt, self.plan.takes_text, self.plan.gives_pairs)
-        watching = sharing.unchanged(self.plan.job_class) if self.plan.is_inline else nullcontext()
+        plan = self.plan
+        unchanged = sharing.unchanged(plan.job_class, plan.seeded_generators)
+        watching = unchanged if plan.is_inline else nullcontext()
         try:
             with watching, redirect_stdout(self.stdout), redirect_stderr(self.stderr):
                 if attempt.task.phase == "map":

@@ -10,7 +10,7 @@ import importlib
 import random
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -52,8 +52,8 @@ def reseed_shared(seeds: dict[str, int], task: str) -> None:
 
 
 @contextmanager
-def shared_restored() -> Iterator[None]:
-    states = [(generator, generator.__getstate__()) for generator in _shared().values()]
+def shared_restored(modules: Container[str] = _MODULES) -> Iterator[None]:
+    states = [(each, each.__getstate__()) for name, each in _shared().items() if name in modules]
     try:
         yield
     finally:

@@ -67,16 +67,22 @@ class Slot(NamedTuple):
         return str(self.path[0]) + "".join(steps)
 
 
-def walk(path: Path, holder: Any, owners: Ownership, above: tuple[int, ...] = ()) -> Iterator[Slot]:
+def walk(
+    path: Path,
+    holder: Any,
+    owners: Ownership,
+    kind: "type[LocalDigester] | None" = None,
+    above: tuple[int, ...] = (),
+) -> Iterator[Slot]:
     """The slot at `path`, which is in `holder`, and then the slots inside it."""
     value = read(holder, path[-1])
-    slot = Slot(path, holder, value, digest(value, owners))
+    slot = Slot(path, holder, value, digest(value, owners, kind))
     yield slot
     # A class or an enum's member is pickled by its name, which says nothing of its attributes.
     is_named = isinstance(value, type | enum.Enum) and owners.owns(value)
     if (is_named or not slot.is_picklable) and id(value) not in above and len(above) < _DEEPEST:
         for key in members(value, owners):
-            yield from walk((*path, key), value, owners, (*above, id(value)))
+            yield from walk((*path, key), value, owners, kind, (*above, id(value)))
 
 
 def members(holder: Any, owners: Ownership) -> dict[Key, Any]:
@@ -175,7 +181,7 @@ def resolve(path: Path) -> Any:
     return value
 
 
-def digest(value: Any, owners: Ownership, kind: "type[Digester] | None" = None) -> str:
+def digest(value: Any, owners: Ownership, kind: "type[LocalDigester] | None" = None) -> str:
     """A digest that starts with "?" if the value can't be pickled."""
     hasher = hashlib.blake2b(digest_size=16)
     with suppress(Exception):
@@ -186,23 +192,12 @@ def digest(value: Any, owners: Ownership, kind: "type[Digester] | None" = None) 
     return f"?{type(value).__qualname__} {size} {is_started}"
 
 
-class Digester(cloudpickle.Pickler):  # type: ignore[misc]
-    """Writes bytes that are the same in any process for an equal value. They are never loaded."""
+class LocalDigester(cloudpickle.Pickler):  # type: ignore[misc]
+    """Writes bytes that stay the same for as long as a value does. They are never loaded."""
 
     def __init__(self, sink: Any, owners: Ownership) -> None:
         super().__init__(sink)
         self._owners = owners
-
-    def persistent_id(self, value: Any) -> Any:
-        if type(value) in (set, frozenset):  # whose order differs from process to process
-            if set(map(type, value)) in ({str}, {int}):
-                return sorted(value)
-            digests = sorted(digest(item, self._owners, type(self)) for item in value)
-            if digests and digests[0].startswith("?"):
-                raise TypeError("An item can't be pickled.")
-            return digests
-        # As text, since a pickle also shows which equal strings are one object.
-        return ascii(value).encode() if type(value) is str else None
 
     def reducer_override(self, value: Any) -> Any:
         if value is tuple:
@@ -221,3 +216,18 @@ class Digester(cloudpickle.Pickler):  # type: ignore[misc]
                 return tuple, name
             return tuple, name, members(value, self._owners)
         return NotImplemented
+
+
+class Digester(LocalDigester):
+    """A slower one, whose bytes are the same in any process for an equal value."""
+
+    def persistent_id(self, value: Any) -> Any:
+        if type(value) in (set, frozenset):  # whose order differs from process to process
+            if set(map(type, value)) in ({str}, {int}):
+                return sorted(value)
+            digests = sorted(digest(item, self._owners, type(self)) for item in value)
+            if digests and digests[0].startswith("?"):
+                raise TypeError("An item can't be pickled.")
+            return digests
+        # As text, since a pickle also shows which equal strings are one object.
+        return ascii(value).encode() if type(value) is str else None

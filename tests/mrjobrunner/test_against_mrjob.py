@@ -184,13 +184,31 @@ SHARING = {
     "a global": ("total = 0", "global total; total += 1", "total"),
     "a new global": ("", "global last; last = line", "last"),
     "an object": ("class Box: pass\nbox = Box()", "box.line = line", "box.line"),
+    "a nested object": ("class Box: n = 0\nboxes = [Box()]", "boxes[0].n += 1", "boxes[0].n"),
+    "a function's attribute": ("def f(): pass", "f.line = line", "f.line"),
+    "a default": ("def f(seen=[]): return seen", "f().append(line)", "f()"),
+    "a closure": ("f = (lambda seen: lambda: seen)([])", "f().append(line)", "f()"),
+    "a counter": ("import itertools; ids = itertools.count()", "next(ids)", "next(ids)"),
+    "a library's object": ("import io; text = io.StringIO()", "text.write(line)", "text.tell()"),
+    "a seed": ("import random; random.seed(1)", "random.random()", "random.random()"),
+    "NumPy's seed": ("from numpy import random; random.seed(1)", "random.rand()", "random.rand()"),
     "an open file": ("file = open('awkward.txt', 'rb')", "file.readline()", "file.tell()"),
     "a file read on import": ("size = len(open('harbour.txt').read())", "pass", "size"),
 }
 
 
-@pytest.mark.parametrize("name", SHARING)
-def test_a_script_that_needs_the_inline_runner(folder, name):
+HARMLESS = {
+    "a cache": ("import functools\n@functools.cache\ndef f(x): return x", "f(line)", "f(2)"),
+    "a table": ("import numpy; table = {'a': numpy.ones(3)}", "table.get(line)", "len(table)"),
+    "a log": ("import logging; log = logging.getLogger('a')", "log.debug(line)", "log.name"),
+    "variables": ("from os import environ", "environ['map_input_file']", "'x' in environ"),
+    "no seed": ("import random; random.random()", "random.random()", "random.random() < 1"),
+    "an unused seed": ("import random; random.seed(1)", "random.seed", "1"),
+}
+
+
+@pytest.mark.parametrize("name", SHARING | HARMLESS)
+def test_only_a_script_that_needs_the_inline_runner_gets_it(folder, name):
     source = """from mrjob.job import MRJob
 {}
 class Job(MRJob):
@@ -202,7 +220,7 @@ class Job(MRJob):
         yield 1, {}
 if __name__ == "__main__":
     Job.run()"""
-    scripts.write(folder.path, "job.py", source.format(*SHARING[name]))
+    scripts.write(folder.path, "job.py", source.format(*(SHARING | HARMLESS)[name]))
     scripts.write(folder.path, "driver.py", "from job import Job; Job.run()")
     script = "driver.py" if "import" in name else "job.py"
-    folder.compare(script=script, stdin=b"a\nb\n", is_inline=True)
+    folder.compare(script=script, stdin=b"a\nb\n", is_inline=name in SHARING)
