@@ -21,7 +21,7 @@ def _lines_for(step: StepRecord) -> list[str]:
         if "map" not in method:
             folded = sum(report.has_folded for report in maps)
             counted = f". {folded} of {count_text(len(maps), 'map task')} folded their values"
-            is_fold = found[0].startswith("is a fold")
+            is_fold = any(fold for report in step.reports for fold in report.folds)
             lines.append(f"  {method} {found[0]}{counted if is_fold else ''}.")
         elif reason := next(filter(None, found), ""):
             how = f"on columns for {done:,} of {count_text(read, 'record')}, and otherwise "

@@ -67,7 +67,7 @@ class PairsStep(Step):
 
     def map(self, records: Records, task: "Task") -> None:
         mapper, emit = self._start_mapper(task)
-        has_keys = not self.plan.takes_text
+        has_keys = not self.plan.text_form
         for key, value in records:
             for k, v in mapper(key if has_keys else None, value) or ():
                 emit(k, v)
@@ -130,6 +130,7 @@ class PairsStep(Step):
         self._start(role, task.collect)
         mapper, raw = role.methods["mapper"], role.methods["mapper_raw"]
         loads, read, is_first = self.loads, role.source.read, self.plan.number == 0
+        parse = protocols.json_reader(role.source)
 
         def from_file(path: str, size: int) -> Any:
             return raw(*paths)
@@ -141,9 +142,12 @@ class PairsStep(Step):
             key, value = read((value if is_first else key).rstrip(b"\r"))
             return mapper(key, value)
 
+        def from_json(key: None, value: Any) -> Any:
+            return mapper(key, parse(value if type(value) is str else value.decode()))
+
         if raw or self.plan.takes_pairs:
             return from_file if raw else from_pair, self.emit
-        return mapper if self.plan.takes_text else from_line, self.emit
+        return {"text": mapper, "json": from_json, None: from_line}[self.plan.text_form], self.emit
 
     def _pass_on(self, task: "Task") -> tuple[Callable[[Any, Any], Any], Emit]:
         """The same for a step with no mapper, whose pairs are already fit for the shuffle."""

@@ -5,13 +5,14 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
-from typing import Any
+from typing import Any, Literal
 
 from mrjob import protocol
 
 from happy.optimizer.analysis.purity import pure
 
 Emit = Callable[[Any, Any], None]
+TextForm = Literal["text", "json"]
 
 _SHORT_LIST = 8
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -148,9 +149,15 @@ def line_emitter(output: Any, collect: Callable[[None, bytes], None]) -> Emit:
     return lambda key, value: collect(None, write(key, value))
 
 
-def is_plain_text(given: Any) -> bool:
-    """Whether the protocol is the default one for input, whose record is `None` and the text."""
-    return type(given) is protocol.TextValueProtocol
+def text_form(given: Any) -> TextForm | None:
+    """What an input protocol makes of a line, if it can start from the text and not the bytes."""
+    if type(given) in (protocol.StandardJSONValueProtocol, protocol.UltraJSONValueProtocol):
+        return "json"
+    return "text" if type(given) is protocol.TextValueProtocol else None
+
+
+def json_reader(given: Any) -> Callable[[str], Any]:
+    return protocol.ujson.loads if type(given) is protocol.UltraJSONValueProtocol else json.loads
 
 
 def json_libraries() -> list[str]:

@@ -169,6 +169,7 @@ class Runner(MRJobRunner):  # type: ignore[misc]
             "localfs": True,
         }
         source: Any = self._inputs()
+        text_form = protocols.text_form(job.input_protocol()) if is_quick[0] else None
         for number, step in enumerate(described):
             is_last = number == len(described) - 1
             plan = Plan(
@@ -180,7 +181,7 @@ class Runner(MRJobRunner):  # type: ignore[misc]
                 bool(self._sort_values),
                 self.alias == "inline",
                 self._seeded,
-                is_quick[number] and not number and protocols.is_plain_text(job.input_protocol()),
+                None if number else text_form,
                 takes_pairs[number],
                 gives_pairs=not is_last and takes_pairs[number + 1],
             )

@@ -18,6 +18,7 @@ from happy.jobs.job import HappyJob
 from happy.jobs.kind import JobKind
 from happy.jobs.parameters import Settings
 from happy.mrjobrunner import TASK_MODULES, sharing
+from happy.mrjobrunner.protocols import TextForm
 from happy.shuffle.layout import Ordering
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Plan:
     sorts_values: bool
     is_inline: bool  # whether the script expects mrjob's inline runner
     seeded_generators: list[str]  # which that runner would share between tasks
-    takes_text: bool  # whether its lines are read with the default protocol
+    text_form: TextForm | None  # without one, lines are read as bytes
     takes_pairs: bool
     gives_pairs: bool
 
@@ -84,7 +85,7 @@ class Step(HappyJob):
         self.stdout, self.stderr = LineStream(self._report), LineStream(self._report)
         self._set_variables()
         sys.path.insert(0, os.getcwd())  # for modules among the job's files
-        self.task_io = LineIO(attempt, self.plan.takes_text, self.plan.gives_pairs)
+        self.task_io = LineIO(attempt, self.plan.text_form, self.plan.gives_pairs)
         plan = self.plan
         unchanged = sharing.unchanged(plan.job_class, plan.seeded_generators)
         watching = unchanged if plan.is_inline else nullcontext()

@@ -17,6 +17,7 @@ from happy.formats.content import open_content
 from happy.formats.reading import Batch, Deferred, InputFile, Reject, Split
 from happy.formats.text.lines import LineBlock, LineSpans, find_lines
 from happy.formats.writing import Collect
+from happy.mrjobrunner.protocols import TextForm
 from happy.runtime.client.uploads import PackedFile
 from happy.runtime.task.attempt import Attempt
 from happy.runtime.task.outputs import Part, handover_writer
@@ -30,14 +31,16 @@ _LINES_PER_WRITE, _LONG_LINE_BYTES = 1024, 4096
 
 
 class LineIO(TaskIO):
-    """A record of a file is `None` and a line: as text if `decodes`, and else as bytes.
+    """A record of a file is `None` and a line: as text with a `form`, and else as bytes.
+
+    A line that is not UTF-8 is read as Latin-1, but JSON near one stays as bytes.
 
     The output takes `None` and a line too, unless it is for a next step that takes pairs.
     """
 
-    def __init__(self, attempt: Attempt, decodes: bool, gives_pairs: bool) -> None:
+    def __init__(self, attempt: Attempt, form: TextForm | None, gives_pairs: bool) -> None:
         super().__init__(attempt)
-        self._decodes, self._gives_pairs = decodes, gives_pairs
+        self._form, self._gives_pairs = form, gives_pairs
 
     def read(self, split: Split, reject: Reject) -> Iterator[Batch]:
         if split.file.settings.format != "text":
@@ -47,11 +50,11 @@ class LineIO(TaskIO):
     def read_deferred(self, split: Split, reject: Reject) -> Iterator[Batch | Deferred]:
         if split.file.settings.format != "text":
             return super().read_deferred(split, reject)
-        return map(self._deferred if self._decodes else self._records, _blocks(split))
+        return map(self._deferred if self._form else self._records, _blocks(split))
 
     def _records(self, block: LineBlock) -> Batch:
         data = block.data.removesuffix(b"\n")
-        lines = _texts(data) if self._decodes else data.split(b"\n")
+        lines = _texts(data, self._form) if self._form else data.split(b"\n")
         return Batch([None] * len(lines), lines, partial(_place, block), block.position)
 
     def _deferred(self, block: LineBlock) -> Deferred:
@@ -143,11 +146,12 @@ def _blocks(split: Split) -> Iterator[LineBlock]:
             offset += len(block)
 
 
-def _texts(block: bytes) -> list[str]:
+def _texts(block: bytes, form: TextForm) -> list[Any]:
     try:
         texts = block.decode().split("\n")
     except UnicodeDecodeError:
-        texts = list(map(to_unicode, block.split(b"\n")))  # Latin-1, for each line that needs it
+        lines = map(bytes.rstrip, block.split(b"\n"), repeat(b"\r"))
+        return list(map(to_unicode, lines) if form == "text" else lines)
     return list(map(str.rstrip, texts, repeat("\r"))) if _CR in block else texts
 
 

@@ -3,7 +3,6 @@
 import csv
 import functools
 import inspect
-import json
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import happy.json
 from happy.columns import arrays, lossless
 from happy.columns.arrays import Numbers as Vector
 from happy.optimizer import building, columns
@@ -41,7 +39,6 @@ _LONGEST_TEXT_TO_HASH = 48  # on average, in bytes. Longer text seldom repeats.
 _SAMPLE_ROWS = 8
 _MOST_REPEATS = 1 << 10
 _MOST_ITEMS = 1 << 19
-_JSON_DECODERS = (json.loads, happy.json.decode)
 
 _KERNELS: dict[Any, list[Kernel]] = {}
 for _module in (numbers, text, containers, jsontext, matching):
@@ -94,16 +91,32 @@ class Operations:
             return text.csv_rows(*given) if len(given) == len(names) + 1 else None
         if names:
             return None
-        if len(given) == 1 and any(function is each for each in _JSON_DECODERS):
+        if len(given) == 1 and jsontext.is_decoder(function):
             return self.json.decode(given[0], function)
         if function is operator.contains and (found := self._lookups.contains(*given)):
             return found
-        if len(given) == 1 and (quoted := jsontext.encoded(function, given[0])):
-            return quoted
+        if len(given) == 1 and (style := jsontext.style_of(function)):
+            return self._as_json(function, style, given[0])
         for kernel in _KERNELS.get(function, ()):
             if _accepts(kernel, len(given)) and (found := kernel(*given)):
                 return found
         return None
+
+    def _as_json(self, dumps: Any, style: jsontext.Style, column: Column) -> Applied | None:
+        if isinstance(column, Text):
+            return jsontext.quoted(column, style)
+        if column.kind is int:
+            return self._by_kernel(str, [column], ())
+        if not (isinstance(column, Record) and column.kind in (tuple, list) and column.width):
+            return None
+        size, pieces, unsure = len(column), list[Column](), None
+        for field in column.fields():
+            encoded, bad = self.apply(dumps, [field])
+            pieces += [Constant(style.separator if pieces else "[", size), encoded]
+            unsure = either(unsure, bad)
+        pieces = [building.spelled_out(p) if isinstance(p, Coded) else p for p in pieces]
+        joined = self._by_kernel(text.concatenate, [*pieces, Constant("]", size)], ())
+        return joined and (joined[0], unsure)
 
     def _on_branches(
         self, function: Any, given: Sequence[Column], names: Any, coded: Coded, is_alone: bool

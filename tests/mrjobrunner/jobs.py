@@ -305,5 +305,23 @@ class Usual(MRJob):
         yield key, [sum(each) for each in zip(*pairs)]  # noqa: B905
 
 
+class StandardJson:
+    """ujson is installed, and so is mrjob's default."""
+
+    INTERNAL_PROTOCOL = OUTPUT_PROTOCOL = protocol.StandardJSONProtocol
+
+
+class UsualByStandard(StandardJson, Usual):
+    pass
+
+
+class ShapesByStandard(StandardJson, Shapes):
+    pass
+
+
+class JsonValuesByStandard(StandardJson, JsonValues):
+    INPUT_PROTOCOL = protocol.StandardJSONValueProtocol
+
+
 if __name__ == "__main__":
     globals()[os.environ["JOB"]].run()

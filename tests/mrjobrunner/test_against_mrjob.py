@@ -20,12 +20,7 @@ LOCAL = ("-r", "local", "--num-cores=1", "--no-bootstrap-mrjob")
     [
         *("Words", "Lines", "Shapes", "ShapesByPickle", "ShapesByRepr", "Mean"),
         *("CombinerChangesKey", "Hooks", "CombinerHooks", "Chain", "SortedChain", "SortedValues"),
-        *(
-            "ReducerOnly",
-            "CombinerOnly",
-            "Bytes",
-            "OwnPairs",
-        ),
+        *("ReducerOnly", "CombinerOnly", "Bytes", "OwnPairs", "ShapesByStandard"),
     ],
 )
 def test_jobs(folder, job):
@@ -57,15 +52,18 @@ def test_a_compressed_file_is_cut(folder):
     folder.compare("a.gz", job="Lines", own=MANY_TASKS)
 
 
-@pytest.mark.parametrize("odd", [b"", b"a\rb,1\r\r\n", b"caf\xe9,2\n"])
-def test_a_usual_job_runs_on_columns_and_is_folded(folder, odd):
+@pytest.mark.parametrize(
+    ("job", "odd"),
+    [("UsualByStandard", b""), ("Usual", b"a\rb,1\r\r\n"), ("Usual", b"caf\xe9,2\n")],
+)
+def test_a_usual_job_runs_on_columns_and_is_folded(folder, job, odd):
     names = ["\ufeffa", "é/", '"q', "a b", "\\", ""]
     lines = [f"{names[n % 6]}{n},{n if n % 50 else 'x'}\r\n" for n in range(3000)]
     (folder.path / "in.csv").write_bytes("".join(lines).encode() + odd)
     arguments = ["jobs.py", "in.csv", "-D", "mapreduce.job.reduces=2"]
-    expected = folder.run(MRJOB, *arguments, job="Usual").stdout
+    expected = folder.run(MRJOB, *arguments, job=job).stdout
     happy = [*scripts.HAPPY, "--explain", "--status=status.json", "mrjob"]
-    done = folder.run(happy, *arguments, job="Usual")
+    done = folder.run(happy, *arguments, job=job)
     assert done.stdout.splitlines() == sorted(expected.splitlines())
     status = json.loads((folder.path / "status.json").read_text())
     assert status["counters"] == {"lines, bad": 60}
@@ -73,10 +71,17 @@ def test_a_usual_job_runs_on_columns_and_is_folded(folder, odd):
     assert b"1 of 1 map task folded" in done.stderr
 
 
-def test_json_rows(folder):
-    rows = [{"kind": ["a/é", n % 3], "size": n / 3} for n in range(20)]
+@pytest.mark.parametrize("job", ["JsonValues", "JsonValuesByStandard"])
+def test_json_rows(folder, job):
+    rows = [{"kind": ["a/é", n % 3], "size": n / 3} for n in range(300)]
+    rows += [{"kind": "odd", "size": size} for size in (2**70, -0.0, 1e-320, float("inf"))]
     (folder.path / "rows.json").write_text("\r\n".join(map(json.dumps, rows)))
-    folder.compare("rows.json", job="JsonValues")
+    folder.compare("rows.json", job=job)
+    latin = b'{"kind": "a", "size": 1}\n{"kind": "caf\xe9", "size": 1}'
+    folder.run(MRJOB, "jobs.py", job=job, stdin=latin, status=1)
+    stderr = folder.run(HAPPY_MRJOB, "jobs.py", job=job, stdin=latin, status=1).stderr.decode()
+    assert "STDIN, byte 25" in stderr
+    assert "UnicodeDecodeError" in stderr
 
 
 @pytest.mark.parametrize("job", ["Commands", "Prints"])

@@ -1,17 +1,18 @@
 """The shortcuts give just what mrjob's protocols do."""
 
-import pyarrow as pa
 import pytest
+import ujson
 from hypothesis import given
 from hypothesis import strategies as st
 from mrjob import protocol
 
 from happy.mrjobrunner import protocols
-from happy.optimizer import columns
-from happy.optimizer.kernels import jsontext
+from happy.optimizer import building
+from happy.optimizer.columns import Record
 from happy.optimizer.operations import Operations
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
+WORDS = st.text(max_size=3) | st.text('a/"\\\x7f ', max_size=3)
 VALUES = st.recursive(
     SCALARS,
     lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(SCALARS, inner),
@@ -36,10 +37,16 @@ def test_a_subclass_gets_no_shortcut():
     assert protocols.codec_of(type("Own", (protocol.StandardJSONProtocol,), {})()) is None
 
 
-@pytest.mark.parametrize("kind", [protocol.StandardJSONProtocol, protocol.JSONProtocol])
-@given(st.lists(st.text(max_size=3) | st.text('a/"\\\x7f ', max_size=3)))
-def test_keys_are_quoted_on_columns_as_in_python(kind, odd):
-    keys, dumps = ["key"] * 200 + odd + [""], protocols.codec_of(kind()).dumps
-    column = columns.Text.from_arrow(pa.array(keys, pa.large_string()))
-    assert jsontext.encoded(dumps, column) or len(odd) > 40
-    assert Operations(set(), iter).apply(dumps, [column])[0].objects() == list(map(dumps, keys))
+@pytest.mark.parametrize("dumps", [protocols.json_dumps, ujson.dumps])
+@given(st.lists(st.tuples(WORDS, st.integers(), SCALARS)))
+def test_the_optimizer_encodes_keys_in_the_same_way(dumps, rows):
+    def encoded(column):
+        found, bad = Operations(set(), iter).apply(dumps, [column])
+        assert bad is None
+        return found.objects()
+
+    rows = [("key", 1, None)] * 200 + rows  # If most rows needed escapes, Python would do them all.
+    word, *others = (building.from_objects(list(each))[0] for each in zip(*rows, strict=True))
+    nested = Record.of(tuple, [word, Record.of(list, others, len(rows))], len(rows))
+    assert encoded(word) == [dumps(row[0]) for row in rows]
+    assert encoded(nested) == [dumps((row[0], row[1:])) for row in rows]

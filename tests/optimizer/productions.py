@@ -19,7 +19,8 @@ EXPRESSIONS = {
         ('%s-%d' % ($s, $i)) ; '{}/{k}'.format($s, k=$a) ; NAMES.get($s, $s) ; NAMES.get($s, '?')
         re.sub(r'\W', '', $s) ; $s.translate(NO_MARKS) ; $s.strip(string.punctuation) ; self.label
         $d.isoformat() ; $d.strftime('%a %m') ; clean($s) ; self.tag($s) ; size_of($i)
-        first_long($l) ; json.dumps($a) ; max($l, key=len, default='') ; min($s, $s)
+        first_long($l) ; json.dumps($a) ; json.dumps(($s, [$i, $a])) ; json.dumps([$s, $f])
+        max($l, key=len, default='') ; min($s, $s)
         $s.encode().decode('latin-1') ; hashlib.md5($s.encode()).hexdigest()[:2]
         task.getInputPath() ; urlparse($s).path ; next(csv.reader([$s + ',z']))[0]
         type($a).__name__ ; min($l + ['z'], key=lambda w: (len(w), $S)) ; Point($s, $i).name

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -154,16 +154,32 @@ class JsonObjects(Column):
         return column, bad
 
 
-def encoded(function: Any, text: Column) -> Result:
-    """`json.dumps` of text, or a function like it. Python does the rows that need escapes."""
+class Style(NamedTuple):
+    """How a function like `json.dumps` writes. `escaped` has a 1 for each byte that it escapes."""
+
+    escaped: bytes
+    separator: str
+
+
+def is_decoder(function: Any) -> bool:
+    """These agree on all JSON that msgspec takes."""
+    known = json.loads, happy.json.decode, _of_ujson("loads")
+    return any(function is each for each in known)
+
+
+def style_of(function: Any) -> Style | None:
     if getattr(function, "__wrapped__", function) is json.dumps:
-        table = _ESCAPED
-    elif function is getattr(sys.modules.get("ujson"), "dumps", None):
-        table = _ESCAPED_BY_UJSON
-    else:
-        return None
-    if not isinstance(text, Text):
-        return None
+        return Style(_ESCAPED, ", ")
+    return Style(_ESCAPED_BY_UJSON, ",") if function is _of_ujson("dumps") else None
+
+
+def _of_ujson(name: str) -> Any:
+    return getattr(sys.modules.get("ujson"), name, NotImplemented)
+
+
+def quoted(text: Text, style: Style) -> Result:
+    """Text as JSON. Python does the rows that need escapes."""
+    table = style.escaped
     sample: Any = text.take(np.arange(0, len(text), len(text) // _SAMPLE_ROWS + 1))
     return _quoted(text, table) if _quoted(sample, table)[1].mean() <= _MOST_ESCAPED else None
 
