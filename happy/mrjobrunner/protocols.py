@@ -160,6 +160,13 @@ def json_reader(given: Any) -> Callable[[str], Any]:
     return protocol.ujson.loads if type(given) is protocol.UltraJSONValueProtocol else json.loads
 
 
+def built_in(job_class: type) -> dict[str, type]:
+    """Those of the class's protocols that are mrjob's, by the attribute's name."""
+    names = ("INPUT_PROTOCOL", "INTERNAL_PROTOCOL", "OUTPUT_PROTOCOL")
+    kinds = {name: getattr(job_class, name) for name in names}
+    return {n: k for n, k in kinds.items() if getattr(k, "__module__", "") == protocol.__name__}
+
+
 def json_libraries() -> list[str]:
     """The distributions from which mrjob chooses its JSON. They differ in what they write."""
     modules = {

@@ -174,6 +174,7 @@ class Runner(MRJobRunner):  # type: ignore[misc]
             is_last = number == len(described) - 1
             plan = Plan(
                 type(job),
+                protocols.built_in(type(job)),
                 self._mr_job_extra_args(),
                 number,
                 step,

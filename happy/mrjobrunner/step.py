@@ -35,6 +35,7 @@ class Plan:
     """What a step's tasks need to know. `description` is mrjob's own, of the step."""
 
     job_class: Any
+    protocols: dict[str, type]  # the class's built-in ones, as the client has them
     arguments: list[str]  # those that are passed through
     number: int
     description: dict[str, Any]
@@ -87,6 +88,9 @@ class Step(HappyJob):
         sys.path.insert(0, os.getcwd())  # for modules among the job's files
         self.task_io = LineIO(attempt, self.plan.text_form, self.plan.gives_pairs)
         plan = self.plan
+        # mrjob chooses its JSON by what is installed, and nodes must not encode keys differently.
+        for name, kind in plan.protocols.items():
+            setattr(plan.job_class, name, kind)
         unchanged = sharing.unchanged(plan.job_class, plan.seeded_generators)
         watching = unchanged if plan.is_inline else nullcontext()
         try:

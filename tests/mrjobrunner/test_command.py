@@ -1,6 +1,9 @@
 """What is Happy's own in `happy mrjob`: its options, engines, refusals and errors."""
 
 import json
+import sysconfig
+import venv
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +42,32 @@ def test_mrjob_is_shipped_to_nodes_that_lack_it(yarn, folder):
         folder.run(HAPPY_MRJOB, "jobs.py", "harbour.txt", "-r", "hadoop", job="Raw").stdout
         == expected
     )
+
+
+def python_without(folder, *prefixes):
+    """An interpreter that has all of this one's packages, but for these."""
+    venv.create(folder, symlinks=True)
+    [own] = Path(folder).glob("lib/*/site-packages")
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if not entry.name.lower().startswith(prefixes):
+            (own / entry.name).symlink_to(entry)
+    return f"{folder}/bin/python"
+
+
+@pytest.mark.engines("dask", "ray", "slurm")
+@pytest.mark.parametrize(
+    ("client_lacks", "nodes_lack"),
+    [((), ("mrjob", "yaml", "pyyaml", "ujson")), ((), ("ujson",)), (("ujson",), ())],
+)
+def test_nodes_get_the_clients_mrjob_and_json(
+    remote, folder, monkeypatch, client_lacks, nodes_lack
+):
+    client = python_without(folder.path / "client", *client_lacks)
+    expected = folder.run([client], "jobs.py", "harbour.txt", job="Shapes").stdout
+    monkeypatch.setenv("HAPPY_PYTHON", python_without(remote.path("nodes"), *nodes_lack))
+    done = folder.run([client, "-m", "happy", "mrjob"], "jobs.py", "harbour.txt", job="Shapes")
+    assert sorted(done.stdout.splitlines()) == sorted(expected.splitlines())
+    assert f"engine is {remote.engine}" in done.stderr.decode()
 
 
 MAPPER = "def mapper(self, _, line):\n    yield line, int(line)\n"

@@ -80,6 +80,10 @@ class Attempts:
 
     def _set_up(self) -> ProcessExecutor:
         code = self._once_per_machine("code", self._unpack_code)
+        if (packages := code / "packages").exists():
+            sys.path.append(packages.path)
+            self._launcher.close()  # What it has imported may have looked for them in vain.
+            self._launcher = LauncherProcess()
         modules = (code / "modules").path
         sys.path.insert(0, modules)
         self._launcher.import_path.insert(0, modules)

@@ -136,7 +136,7 @@ class ClusterEngine(Engine):
         try:
             follower.follow(self._greeting.poll_seconds)
         except GaveUp as end:
-            end.failure = with_module_advice(end.failure, bool(self._adapter.add_archive))
+            end.failure = with_module_advice(end.failure)
             raise end.as_error(step) from None
         finally:
             follower.stop(self._greeting.poll_seconds + _STOP_SECONDS)
@@ -146,6 +146,7 @@ class ClusterEngine(Engine):
         if not self._has_setup:
             happy_path, files = shipment.happy_path()
             files |= shipment.user_modules(self._run_context.snapshot, "modules")
+            files |= self._nodes.missing_packages("packages")
             archives.write(self._greeting.code, files)
             run_context = replace(self._run_context, shared_folders=[*self._reach.shared_folders])
             self._greeting.setup.write_bytes(pickle.dumps(Setup(run_context, happy_path)))

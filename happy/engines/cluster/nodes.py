@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 from happy.engines.cluster import stub
 from happy.engines.cluster.adapters import Adapter, Stub
-from happy.engines.cluster.orders import Greeting
+from happy.engines.cluster.orders import Greeting, Inventory
 from happy.engines.cluster.reach import Probe
 from happy.engines.shipping import bootstrap
+from happy.engines.shipping.archives import Files
 from happy.errors import HappyError, JobError
 from happy.log import log
 from happy.runtime.plan.report import Failure
@@ -103,7 +104,7 @@ class Nodes:
             return Failure(phase, "", str(answer), retry=True)
         return answer
 
-    def ask_all(self, probe: Probe) -> list[Any]:
+    def ask_all(self, probe: Probe | Inventory) -> list[Any]:
         """The answer of each node, as far as the cluster lets an order be sent to each."""
         problems: list[str] = []
         while True:
@@ -126,6 +127,17 @@ class Nodes:
             problems.append(str(failed[0]))
             if len(problems) == _PROBE_TRIES:
                 raise JobError(f"The job could not start on {self._adapter.name}.\n{problems[0]}")
+
+    def missing_packages(self, folder: str) -> Files:
+        """The files of those of the job's `packages` that a node lacks, and that it won't get."""
+        if self._adapter.add_archive or not self._packages:
+            return {}
+        from happy.engines.shipping import libraries
+
+        wanted = libraries.requested(self._packages, libraries.own())
+        lacking = set().union(*self.ask_all(Inventory(list(wanted))))
+        files = libraries.files({name: wanted[name] for name in lacking})
+        return {f"{folder}/{name}": file for name, file in files.items()}
 
     @property
     def _is_shipped(self) -> bool:

@@ -38,7 +38,7 @@ class Greeting:
 
     @property
     def code(self) -> Location:
-        """The archive of the user's modules and `happy.path`."""
+        """The archive of the user's modules, `happy.path`, and any packages that nodes lack."""
         return self.scratch / "code.zip"
 
     def includes(self, step_number: int) -> Location:
@@ -68,6 +68,18 @@ class Order:
     settings_bytes: int
     start: int
     end: int
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The order to say which of these distributions a node lacks."""
+
+    names: list[str]
+
+    def answer(self) -> list[str]:
+        from importlib import metadata  # It is slow to load, and few runs need it.
+
+        return [name for name in self.names if not any(metadata.distributions(name=name))]
 
 
 def boot_id() -> str:

@@ -10,10 +10,10 @@ _MISSING_MODULE = re.compile(r"^ModuleNotFoundError: No module named '(\w+)", re
 _UNFIT_LIBRARY = re.compile(r"^ImportError: .*(GLIBC|cannot open shared object)", re.MULTILINE)
 
 
-def with_module_advice(failure: Failure, ships_packages: bool = True) -> Failure:
+def with_module_advice(failure: Failure) -> Failure:
     if missing := _MISSING_MODULE.search(failure.details):
-        advice = _module_advice(missing[1], ships_packages)
-    elif ships_packages and _UNFIT_LIBRARY.search(failure.details):
+        advice = _module_advice(missing[1])
+    elif _UNFIT_LIBRARY.search(failure.details):
         advice = (
             "A compiled library does not suit the nodes. Leave it out of packages, and install it "
             "in the environment that python names, which may be an archive from conda-pack."
@@ -23,12 +23,7 @@ def with_module_advice(failure: Failure, ships_packages: bool = True) -> Failure
     return replace(failure, details=f"{failure.details}\n{advice}")
 
 
-def _module_advice(module: str, ships_packages: bool) -> str:
-    if not ships_packages:
-        return (
-            f"The nodes lack {module}. Install it in their environment, or put its file or "
-            "folder in HAPPY_PATH."
-        )
+def _module_advice(module: str) -> str:
     if distributions := metadata.packages_distributions().get(module):
         return f"The nodes lack {module}. To ship it, set packages = [{distributions[0]!r}]."
     return (
