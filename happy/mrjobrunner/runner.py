@@ -173,17 +173,17 @@ class Runner(MRJobRunner):  # type: ignore[misc]
         for number, step in enumerate(described):
             is_last = number == len(described) - 1
             plan = Plan(
-                type(job),
-                protocols.built_in(type(job)),
-                self._mr_job_extra_args(),
-                number,
-                step,
-                self._variables(number),
-                bool(self._sort_values),
-                self.alias == "inline",
-                self._seeded,
-                None if number else text_form,
-                takes_pairs[number],
+                job_class=type(job),
+                protocols=protocols.built_in(type(job)),
+                arguments=self._mr_job_extra_args(),
+                number=number,
+                description=step,
+                variables=self._variables(number),
+                sorts_values=bool(self._sort_values),
+                is_inline=self.alias == "inline",
+                seeded_generators=self._seeded,
+                text_form=None if number else text_form,
+                takes_pairs=takes_pairs[number],
                 gives_pairs=not is_last and takes_pairs[number + 1],
             )
             kind = pairs.PairsStep if is_quick[number] else LinesStep

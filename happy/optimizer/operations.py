@@ -23,9 +23,11 @@ from happy.optimizer.kernels import (
     containers,
     either,
     jsontext,
+    jsonwriting,
     lookups,
     matching,
     numbers,
+    splitting,
     text,
 )
 from happy.shuffle import repeats
@@ -41,7 +43,7 @@ _MOST_REPEATS = 1 << 10
 _MOST_ITEMS = 1 << 19
 
 _KERNELS: dict[Any, list[Kernel]] = {}
-for _module in (numbers, text, containers, jsontext, matching):
+for _module in (numbers, text, splitting, containers, jsontext, matching):
     for _function, _kernel in _module.KERNELS:
         _KERNELS.setdefault(_function, []).append(_kernel)
 
@@ -88,35 +90,19 @@ class Operations:
 
     def _by_kernel(self, function: Any, given: Sequence[Column], names: Any) -> Applied | None:
         if function is csv.reader and names == ("delimiter",)[: len(given) - 1]:
-            return text.csv_rows(*given) if len(given) == len(names) + 1 else None
+            return splitting.csv_rows(*given) if len(given) == len(names) + 1 else None
         if names:
             return None
         if len(given) == 1 and jsontext.is_decoder(function):
             return self.json.decode(given[0], function)
         if function is operator.contains and (found := self._lookups.contains(*given)):
             return found
-        if len(given) == 1 and (style := jsontext.style_of(function)):
-            return self._as_json(function, style, given[0])
+        if len(given) == 1 and (found := jsonwriting.encoded(function, given[0], self.apply)):
+            return found
         for kernel in _KERNELS.get(function, ()):
             if _accepts(kernel, len(given)) and (found := kernel(*given)):
                 return found
         return None
-
-    def _as_json(self, dumps: Any, style: jsontext.Style, column: Column) -> Applied | None:
-        if isinstance(column, Text):
-            return jsontext.quoted(column, style)
-        if column.kind is int:
-            return self._by_kernel(str, [column], ())
-        if not (isinstance(column, Record) and column.kind in (tuple, list) and column.width):
-            return None
-        size, pieces, unsure = len(column), list[Column](), None
-        for field in column.fields():
-            encoded, bad = self.apply(dumps, [field])
-            pieces += [Constant(style.separator if pieces else "[", size), encoded]
-            unsure = either(unsure, bad)
-        pieces = [building.spelled_out(p) if isinstance(p, Coded) else p for p in pieces]
-        joined = self._by_kernel(text.concatenate, [*pieces, Constant("]", size)], ())
-        return joined and (joined[0], unsure)
 
     def _on_branches(
         self, function: Any, given: Sequence[Column], names: Any, coded: Coded, is_alone: bool

@@ -12,29 +12,30 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import happy.json
-from happy.columns import arrays
 from happy.columns.arrays import Numbers as Vector
-from happy.optimizer.buffers import MARGIN, Buffer
 from happy.optimizer.building import from_objects
 from happy.optimizer.columns import Column, Constant, Numbers, Text, object_array
 from happy.optimizer.kernels import Kernel, Result, constant
 
 _DEEPEST = 200
-_SAMPLE_ROWS, _MOST_ESCAPED = 32, 0.25
 _DIGIT_STRIDE, _SAMPLED_DIGITS = 16, 12  # A run of 200 digits shows as that many in a sample.
-_ESCAPED = bytes(not 32 <= code < 127 or code in b'"\\' for code in range(256))
-_ESCAPED_BY_UJSON = bytes(_ESCAPED[code] or code == ord("/") for code in range(256))
 
 
 @cache
 def _msgspec() -> Any:
     """It is imported late, since every task loads this module and most have no JSON."""
     return importlib.import_module("msgspec")
+
+
+def is_decoder(function: Any) -> bool:
+    """These agree on all JSON that msgspec takes."""
+    of_ujson = getattr(sys.modules.get("ujson"), "loads", json.loads)
+    return any(function is each for each in (json.loads, happy.json.decode, of_ujson))
 
 
 class FieldDecoder:
@@ -152,51 +153,6 @@ class JsonObjects(Column):
             number = list(self._slots).index(constant(name, str))
             column.origins = frozenset([sorted(self.origins, key=id)[number]])
         return column, bad
-
-
-class Style(NamedTuple):
-    """How a function like `json.dumps` writes. `escaped` has a 1 for each byte that it escapes."""
-
-    escaped: bytes
-    separator: str
-
-
-def is_decoder(function: Any) -> bool:
-    """These agree on all JSON that msgspec takes."""
-    known = json.loads, happy.json.decode, _of_ujson("loads")
-    return any(function is each for each in known)
-
-
-def style_of(function: Any) -> Style | None:
-    if getattr(function, "__wrapped__", function) is json.dumps:
-        return Style(_ESCAPED, ", ")
-    return Style(_ESCAPED_BY_UJSON, ",") if function is _of_ujson("dumps") else None
-
-
-def _of_ujson(name: str) -> Any:
-    return getattr(sys.modules.get("ujson"), name, NotImplemented)
-
-
-def quoted(text: Text, style: Style) -> Result:
-    """Text as JSON. Python does the rows that need escapes."""
-    table = style.escaped
-    sample: Any = text.take(np.arange(0, len(text), len(text) // _SAMPLE_ROWS + 1))
-    return _quoted(text, table) if _quoted(sample, table)[1].mean() <= _MOST_ESCAPED else None
-
-
-def _quoted(text: Text, table: bytes) -> tuple[Text, Vector]:
-    # Each string gets a spare byte too, so that it need not be moved again for the shuffle.
-    wide = arrays.ranges(text.buffer.data, text.starts - 1, text.ends + 2)
-    codes, offsets = arrays.parts(wide)
-    starts, ends = offsets[:-1], offsets[1:] - 1
-    codes = codes if codes.flags.writeable else codes.copy()
-    codes[starts] = codes[ends - 1] = codes[ends] = ord(" ")
-    unsure, data = np.zeros(len(text), bool), codes.tobytes()
-    if b"\1" in (is_escaped := data.translate(table)):
-        places = np.flatnonzero(np.frombuffer(is_escaped, np.bool_))
-        unsure[ends.searchsorted(places, "right")] = True
-    codes[starts] = codes[ends - 1] = ord('"')
-    return Text(Buffer(codes.data), starts + MARGIN, ends + MARGIN), unsure
 
 
 def _missing(values: list[Any]) -> Vector:
