@@ -251,6 +251,10 @@ class Lists(Column):
         ends = np.minimum(items.ends, ends)
         return Text(items.buffer, np.minimum(np.maximum(items.starts, starts), ends), ends)
 
+    def nth(self, number: int, rows: Vector) -> Column:
+        """That item of each of these rows, which must all have one."""
+        return self.pick(self.starts.take(rows) + number, rows)
+
     def flattened(self) -> tuple[Vector, Column]:
         """The row of each item, and the items."""
         lengths = self.lengths

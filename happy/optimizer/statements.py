@@ -220,8 +220,7 @@ class _Statements(Calls):
                 finished.append(going.where(~has_more))
                 going = going.where(has_more)
             if going:
-                rows = scopes.positions(scope.rows, going.rows)
-                items = lists.pick(lists.starts.take(rows) + number, rows)
+                items = lists.nth(number, scopes.positions(scope.rows, going.rows))
                 going = scopes.merged(self.turn(node, items, going, broken))
         if going:
             self.doubt(going, Refusal("a loop whose turns depend on each other is long", node))

@@ -4,6 +4,7 @@ from textwrap import dedent, indent
 
 import pytest
 
+from happy.optimizer.weighting import weighted
 from tests.optimizer.trials import Case, compare
 
 _IMPORTS = """
@@ -94,6 +95,19 @@ CASES = {
             self.k = 6 - self.k
         """,
     ),
+    "a_method_adds_up_runs_of_values": job(
+        "yield 'k', (int(value), 1)",
+        _DIGITS * 5,
+        "yield from self.totals(10, values)",
+        members="""
+        def totals(self, scale, pairs):
+            total = count = 0
+            for number, one in pairs:
+                total += number
+                count += 1
+            yield scale * total, count
+        """,
+    ),
     "an_iterator_is_read_once": job(
         """
         letters = Counter(value).elements()
@@ -167,3 +181,19 @@ CASES |= {
 @pytest.mark.parametrize("name", CASES)
 def test_the_optimizer_changes_nothing(name):
     assert compare(CASES[name])[0] == ""
+
+
+class Passing:
+    def reduce(self, key, values, task):
+        return self.mean(2, values)
+
+    def mean(self, scale, numbers):
+        total = count = 0
+        for number in numbers:
+            total += number
+            count += 1
+        return scale * total / count
+
+
+def test_weights_reach_a_method_that_is_passed_the_values():
+    assert weighted(Passing().reduce)("k", [(6, 1), (0, 10**12 - 1)], None) == 12 / 10**12

@@ -1,12 +1,13 @@
 """Lists, tuples and dicts, and what can be told from a column's type alone."""
 
 import operator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from happy.columns import arrays
+from happy.columns.arrays import Numbers as Vector
 from happy.optimizer.building import concatenated
 from happy.optimizer.columns import Column, Constant, Lists, Numbers, Record, Text, check_size
 from happy.optimizer.kernels import Kernel, Result, constant
@@ -17,11 +18,26 @@ def as_lists(column: Column) -> Lists | None:
     """The items of a column of lists or tuples, if that takes no Python."""
     if not isinstance(column, Record):
         return column if isinstance(column, Lists) else None
-    if not (issubclass(column.kind, tuple | list) and column.width):
-        return None
-    by_row = np.arange(column.width * len(column)).reshape(column.width, -1).T.ravel()
-    items = concatenated(column.fields()).take(by_row)
-    return Lists.of(items, np.full(len(column), column.width))
+    return _Fields(column) if issubclass(column.kind, tuple | list) and column.width else None
+
+
+class _Fields(Lists):
+    """A record as lists. A loop that takes one turn at a time never needs them laid end to end."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self.size, self.within = record, len(record), None
+        self.starts = np.arange(self.size) * record.width
+        self.ends = self.starts + record.width
+        self.origins = frozenset([object()]).union(*(each.origins for each in record.fields()))
+
+    @cached_property
+    def items(self) -> Column:  # type: ignore[override]
+        by_row = np.arange(self._record.width * self.size).reshape(self._record.width, -1).T.ravel()
+        return concatenated(self._record.fields()).take(by_row)
+
+    def nth(self, number: int, rows: Vector) -> Column:
+        field = self._record.field(number)
+        return field if len(rows) == self.size else field.take(rows)
 
 
 def _item(container: Column, where: Column) -> Result:

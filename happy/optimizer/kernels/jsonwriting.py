@@ -15,7 +15,8 @@ from happy.optimizer.columns import Coded, Column, Constant, Record, Text
 from happy.optimizer.kernels import Result, either
 from happy.optimizer.kernels.text import as_text, concatenated
 
-_SAMPLE_ROWS, _MOST_ESCAPED = 32, 0.25
+_ROWS_TO_TRY, _MOST_ESCAPED = 32, 0.25
+_FEWEST_ROWS_TO_SAMPLE, _ROWS_TO_COMPARE, _MOST_DISTINCT = 4096, 256, 0.9
 _ESCAPED = bytes(not 32 <= code < 127 or code in b'"\\' for code in range(256))
 _ESCAPED_BY_UJSON = bytes(_ESCAPED[code] or code == ord("/") for code in range(256))
 
@@ -29,12 +30,26 @@ def encoded(function: Any, column: Column, apply: Callable[..., Any]) -> Result:
     else:
         return None
     if isinstance(column, Text):
-        sample: Any = column.take(np.arange(0, len(column), len(column) // _SAMPLE_ROWS + 1))
+        sample: Any = _sample(column, _ROWS_TO_TRY)
         is_mostly_plain = _quoted(sample, table)[1].mean() <= _MOST_ESCAPED
         return _quoted(column, table) if is_mostly_plain else None
     if isinstance(column, Record) and column.kind in (tuple, list) and column.width:
+        if _has_few_values(column):
+            return None
         return _bracketed([apply(function, [field]) for field in column.fields()], separator)
     return as_text(column) if column.kind is int else None
+
+
+def _sample(column: Column, rows: int) -> Column:
+    return column.take(np.arange(0, len(column), len(column) // rows + 1))
+
+
+def _has_few_values(record: Record) -> bool:
+    """If so, it is quicker for Python to encode each of them once."""
+    if len(record) < _FEWEST_ROWS_TO_SAMPLE:
+        return False
+    rows = _sample(record, _ROWS_TO_COMPARE).objects()
+    return len(set(map(repr, rows))) < _MOST_DISTINCT * len(rows)
 
 
 def _bracketed(fields: list[tuple[Column, Vector | None]], separator: str) -> Result:

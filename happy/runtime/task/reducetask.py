@@ -26,11 +26,11 @@ def run(job: Any, attempt: Attempt, task_io: TaskIO | None = None) -> None:
     task_io = task_io or TaskIO(attempt)
     task = Task(task_io, task_io.open_output())
     call_hook(job, "reduceconfig", task)
-    blocks = _noting_hot_key(merged(attempt), attempt.report, attempt.pickles.loads)
-    first = list(islice(blocks, 1))
-    weighted = weighted_reduce(job, attempt, first[0] if first else None)
-    groups = _groups(chain(iter(first), blocks), attempt, is_weighted=bool(weighted))
-    del first
+    first: list[SortedBlock] = []
+    blocks = _noting_hot_key(merged(attempt, first), attempt.report, attempt.pickles.loads)
+    blocks = chain(iter(list(islice(blocks, 1))), blocks)
+    weighted = weighted_reduce(job, attempt, first.pop() if first else None)
+    groups = _groups(blocks, attempt, is_weighted=bool(weighted))
     call_for_groups(weighted or job.reduce, "reduce", groups, task)
     report_reduce_fold(job, attempt)  # in case `reduce` has changed what it depends on
     call_hook(job, "reduceclose", task)
@@ -50,13 +50,15 @@ def _groups(
     return ((key, attempt.watched(values)) for key, values in attempt.watched(iter(groups)))
 
 
-def merged(attempt: Attempt) -> Iterator[SortedBlock]:
-    """The task's input as sorted blocks, counted in its report."""
+def merged(attempt: Attempt, first: list[SortedBlock] | None = None) -> Iterator[SortedBlock]:
+    """The task's input as sorted blocks, counted in its report. `first` gets the first, uncut."""
     report, segments = attempt.report, attempt.task.segments
     report.bytes_in = sum(segment.end - segment.start for segment in segments)
     merge = Merge(segments, attempt.work / "merge", attempt.step.memory, attempt.progress)
     done = 0.0
     for block in merge:
+        if first is not None and not report.records_in:
+            first.append(block)
         pairs, start = block.pairs, 0
         report.records_in += pairs
         for _, wanted in attempt.pacer.pieces(pairs):

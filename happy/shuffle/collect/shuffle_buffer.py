@@ -20,6 +20,8 @@ from happy.shuffle.unsorted import UnsortedBatch
 from happy.util.pickling import Pickles
 
 _HASHING_BYTES_PER_ROW = 16
+# A small batch stays in the processor's cache. It will do if it has this many pairs for each key.
+_FIRST_BATCH_BYTES, _ENOUGH_PAIRS_PER_KEY = 4 << 20, 32
 
 
 class ShuffleBuffer(PairBuffer):
@@ -39,6 +41,7 @@ class ShuffleBuffer(PairBuffer):
         self._emit = emit
         self._ordering, self._pickles = ordering, pickles
         self._most_held_bytes = memory // 4
+        self._batch_bytes = min(_FIRST_BATCH_BYTES, self._most_held_bytes)
         self._keys: list[Array] = []
         self._values: list[Array] = []
         self._constant: Array | None = None  # The value of every key, in place of `_values`.
@@ -112,12 +115,17 @@ class ShuffleBuffer(PairBuffer):
             self._constant = values
         self._keys.append(keys)
         self._held_bytes += keys.nbytes + values.nbytes + _HASHING_BYTES_PER_ROW * len(keys)
-        if self._held_bytes > self._most_held_bytes:
+        if self._held_bytes > self._batch_bytes:
             self._emit_batch()
 
     def _emit_batch(self) -> None:
         if self._keys:
-            self._emit(self._take_batch())
+            self._emit(self._checked_size(self._take_batch()))
+
+    def _checked_size(self, batch: UnsortedBatch) -> UnsortedBatch:
+        if batch.pairs < _ENOUGH_PAIRS_PER_KEY * len(batch.keys):
+            self._batch_bytes = self._most_held_bytes
+        return batch
 
     def _take_batch(self) -> UnsortedBatch:
         constant, self._constant, self._held_bytes = self._constant, None, 0
