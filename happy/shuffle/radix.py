@@ -1,8 +1,8 @@
 """A radix sort for a column of sort bytes, which is at least twice as quick as Arrow's own sort.
 
 NumPy sorts integers far faster than Arrow compares strings. So the first round reads 8 bytes of
-each key as an integer, and sorts those. The second round does the same with the next bytes of the
-keys that are still tied. Few keys are tied after that, and Arrow sorts those that are.
+each key as an integer, and sorts those. Each later round does the same with the next bytes of the
+keys that are still tied. Arrow sorts the last few, and keys that share a long stretch of bytes.
 
 A key that ends early is padded with zeros. That can't tie it with another key, because no key's
 sort bytes are a prefix of another's.
@@ -17,7 +17,8 @@ from happy.shuffle.block import change_points
 
 _LONGEST_SKIPPED = 256
 _SHORT_PREFIX = 6
-_ROUNDS = 2
+_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 8, 2
+_FEWEST_ROWS_FOR_A_ROUND = 256
 # `_MASKS[n]` keeps the first `n` bytes of a big-endian word.
 _MASKS = np.array([(1 << 64) - (1 << 64 - 8 * size) for size in range(9)], np.uint64)
 
@@ -30,15 +31,20 @@ def argsort(keys: Array) -> tuple[Numbers, Numbers]:
     order = np.arange(len(keys))
     tied = np.arange(len(keys))  # The places in `order` whose rows are not yet told apart.
     is_new = order == 0
-    for _ in range(_ROUNDS):
+    idle_rounds = 0
+    for _ in range(_MOST_ROUNDS):
         # Rows that are tied with each other form a bucket. A row's word starts with the number of
         # its bucket, so that it stays in there, and the rest of the word is its key's next bytes.
         rows, buckets = order[tied], np.cumsum(is_new[tied], dtype=np.uint64) - 1
         width = (64 - int(buckets[-1]).bit_length()) // 8
         words = _words(padded, offsets[rows] + depth, offsets[rows + 1]) >> (64 - 8 * width)
         words |= buckets << 8 * width
-        ranking = np.argsort(words)
-        order[tied], words = rows[ranking], words[ranking]
+        if (words[1:] < words[:-1]).any():
+            ranking = np.argsort(words)
+            order[tied], words = rows[ranking], words[ranking]
+            idle_rounds = 0
+        else:
+            idle_rounds += 1
         depth += width
 
         differs = np.concatenate(([True], words[1:] != words[:-1], [True]))
@@ -51,6 +57,8 @@ def argsort(keys: Array) -> tuple[Numbers, Numbers]:
             # The tied keys have no more bytes, so they are equal. Put them back in input order.
             order[tied] = np.sort(np.cumsum(is_new[tied]) << 32 | rows) & 0xFFFFFFFF
             return order, is_new
+        if len(tied) < _FEWEST_ROWS_FOR_A_ROUND or idle_rounds == _MOST_IDLE_ROUNDS:
+            break
     del padded
     rows = np.sort(order[tied])
     tied_keys = arrays.take(keys, rows)
