@@ -8,8 +8,9 @@ such objects by global names that are made up here, so data can't be run as code
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
+from happy.errors import DataError, StickyError
 from happy.util import gates
 
 _RETURN = ["for _ in countdown: return", "return check_batch()"]
@@ -97,6 +98,26 @@ class CaseCode:
         return [f"item{number}" for number in range(self._variables - count, self._variables)]
 
 
+class _Dropped:
+    """Stands for an object of a dropped case. Only a second thread can still be in that code."""
+
+    def __init__(self, sticky_error: StickyError) -> None:
+        self._sticky_error = sticky_error
+
+    def __call__(self, *arguments: object) -> NoReturn:
+        with self._sticky_error:
+            raise concurrent_call()
+
+    append = get = __contains__ = __call__
+
+
+def concurrent_call() -> DataError:
+    return DataError(
+        "collect() was called by two threads at once. Happy makes that safe for threads that "
+        "Python starts, but not for those of a native library. Hold a lock around their calls."
+    )
+
+
 class GeneratedCollect:
     """A function `collect` that keeps its identity, since a job may hold on to it, as cases change.
 
@@ -109,6 +130,7 @@ class GeneratedCollect:
 
     def __init__(self, parameters: list[str], names: dict[str, Any], missed: list[str]) -> None:
         self.compilations = 0
+        self.sticky_error = StickyError()
         self._arguments, self._globals, self._missed = ", ".join(parameters), names, missed
         self._cases: list[tuple[CaseCode, list[str]]] = []
         self._loop: Callable[[Iterator[Any]], list[Any] | None] | None = None
@@ -118,15 +140,13 @@ class GeneratedCollect:
 
     def set_cases(self, cases: list[tuple[CaseCode, list[str]]]) -> None:
         """Try these cases in order. Each comes with more lines for a pair that fits it."""
-        dropped = [name for code, _ in self._cases for name in code.globals]
+        dropped = {name for code, _ in self._cases for name in code.globals}
         self._cases, self._loop = cases, None
         self._stop_loop()
         names = {name: each for code, _ in cases for name, each in code.globals.items()}
         self._globals.update(names)
         gates.set_code(self.collect, self._compile().__code__)
-        for name in dropped:
-            if name not in names:
-                del self._globals[name]
+        self._globals.update(dict.fromkeys(dropped - names.keys(), _Dropped(self.sticky_error)))
 
     def collect_from(self, items: Iterator[Any]) -> list[Any] | None:
         """Store tuples as `collect` would, or stop and give a list of one that it must be given.

@@ -269,6 +269,28 @@ def test_threads_lose_no_pair_without_a_word():
         assert groups_in(blocks) == [(number, [-number]) for number in range(90_000)]
 
 
+def test_a_call_that_is_overtaken_by_another_fails_the_task():
+    """A trace function does what a second thread could do in the middle of the first one's call."""
+    buffer = ShuffleBuffer([].append, Ordering(), 1 << 20, Pickles([]))
+    buffer.collect(0, 0)
+
+    def overtake(frame, event, _):
+        if event == "line" and frame.f_lineno == 3:  # The pair has passed its tests.
+            for number in range(1000):
+                buffer.collect("another shape", number)
+        return overtake
+
+    tracer = sys.gettrace()
+    sys.settrace(lambda frame, *_: overtake if frame.f_code.co_name == "collect" else None)
+    try:
+        with pytest.raises(DataError, match="two threads"):
+            buffer.collect(1, 1)
+    finally:
+        sys.settrace(tracer)
+    with pytest.raises(DataError, match="two threads"):
+        buffer.flush()
+
+
 def test_one_key_larger_than_memory_is_streamed():
     def read(blocks, loads, _):
         tracemalloc.start()

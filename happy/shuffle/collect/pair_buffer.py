@@ -28,7 +28,7 @@ With several cases, each also appends its number to `tags`, so that the pairs ke
 too many, similar cases are merged, and as a last resort the values are pickled.
 
 `collect` takes no lock. util/gates.py puts one round it when the job starts a thread. The checks
-that raise `_concurrent_call` are only a last guard, against threads that Python did not start.
+that raise `concurrent_call` are only a last guard, against threads that Python did not start.
 """
 
 import threading
@@ -43,11 +43,10 @@ from happy.columns import lossless
 from happy.columns.arrays import Array
 from happy.columns.lossless.snapshots import Snapshots
 from happy.columns.lossless.unions import UnionBranch
-from happy.errors import DataError, StickyError
 from happy.shuffle.collect import shapes
 from happy.shuffle.collect.shapes import Constant, Opaque, Scalar, Shape
 from happy.shuffle.keys import KeySnapshots
-from happy.util.codegen import CaseCode, GeneratedCollect
+from happy.util.codegen import CaseCode, GeneratedCollect, concurrent_call
 from happy.util.pickling import Pickles
 
 # A shape for each of `collect`'s parameters.
@@ -103,7 +102,7 @@ class _Case:
         for leaves in self.code.leaf_lists:
             del leaves[:rows]
         if len(taken[-1]) < rows:
-            raise _concurrent_call()
+            raise concurrent_call()
         leaf_lists = iter(taken)
         return [shape.column(leaf_lists) for shape in signature]
 
@@ -125,7 +124,7 @@ class PairBuffer:
         ordered: bool = False,
     ) -> None:
         self._emit_columns = emit
-        self._sticky_error, self._lock = StickyError(), threading.RLock()
+        self._lock = threading.RLock()
         for_values, for_keys = Snapshots(pickles), KeySnapshots(pickles)
         self._parameters = ["key", "value"]
         self._picklers = [for_values if any_keys else for_keys, for_values]
@@ -147,7 +146,7 @@ class PairBuffer:
         }
         missed = [f"learn({', '.join(self._parameters)})"]
         self._generated = GeneratedCollect(self._parameters, self._globals, missed)
-        self.collect = self._generated.collect
+        self.collect, self._sticky_error = self._generated.collect, self._generated.sticky_error
 
     @property
     def compilations(self) -> int:
@@ -180,7 +179,7 @@ class PairBuffer:
             [(case.code, case.ending(tag if needs_tags else None)) for tag, case in tried]
         )
         if any(map(len, set(old) - set(cases))):
-            raise _concurrent_call()
+            raise concurrent_call()
 
     def _learn(self, *arguments: Any) -> None:
         signature = list(map(shapes.of, arguments, self._picklers))
@@ -275,7 +274,7 @@ class PairBuffer:
         for tag, case in enumerate(self._cases):
             rows = np.flatnonzero(tags == tag)
             if len(rows) != len(case):
-                raise _concurrent_call()
+                raise concurrent_call()
             if len(rows):
                 *keys, values = case.take(len(rows), case.signature)
                 values = lossless.spread(values, len(rows))
@@ -295,10 +294,3 @@ def is_repeatable(value: object) -> bool:
         type(value) in shapes.SCALARS and value.__sizeof__() <= _LARGEST_CONSTANT_BYTES
     )
     return is_small_scalar and type(value) is not bytes
-
-
-def _concurrent_call() -> DataError:
-    return DataError(
-        "collect() was called by two threads at once. Happy makes that safe for threads that "
-        "Python starts, but not for those of a native library. Hold a lock around their calls."
-    )
