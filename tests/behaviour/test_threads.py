@@ -4,6 +4,7 @@ import _thread
 import atexit
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import time
@@ -286,6 +287,28 @@ class UsesChildren(happy.HappyJob):
 def test_children_that_return_their_results_write_nothing_twice(local, workers):
     local.job(UsesChildren, workers=workers).run()
     assert local.lines() == [*(f"{n}\t{'x' * 30}" for n in range(5000)), "sum\t6"]
+
+
+class EndsChildren(happy.HappyJob):
+    reducetasks = 0
+
+    def map(self, records, task):
+        for _ in range(20):
+            if not (child := os.fork()):
+                time.sleep(1)
+                os._exit(0)
+            os.kill(child, self.signal)
+            task.collect("status", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        task.collect("blocked", len(signal.pthread_sigmask(signal.SIG_BLOCK, [])))
+
+
+@pytest.mark.parametrize("workers", [1, 0])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_child_dies_of_a_signal_that_is_sent_as_it_starts(local, number, workers):
+    job = local.job(EndsChildren, workers=workers)
+    job.signal = int(number)
+    job.run()
+    assert local.lines() == [f"status\t-{number}"] * 20 + ["blocked\t0"]
 
 
 class LooksAtCollect(happy.HappyJob):
