@@ -304,7 +304,9 @@ class EndsChildren(happy.HappyJob):
 
 @pytest.mark.parametrize("workers", [1, 0])
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_a_child_dies_of_a_signal_that_is_sent_as_it_starts(local, number, workers):
+def test_a_child_dies_of_a_signal_that_is_sent_as_it_starts(local, request, number, workers):
+    inherited = signal.signal(number, signal.SIG_DFL)  # Under nohup, SIGHUP is ignored.
+    request.addfinalizer(lambda: signal.signal(number, inherited))
     job = local.job(EndsChildren, workers=workers)
     job.signal = int(number)
     job.run()

@@ -2,6 +2,7 @@
 
 import os
 import struct
+from contextlib import suppress
 
 import pytest
 from hdfs_native import AclEntry, Client
@@ -127,7 +128,10 @@ def test_at_no_moment_can_others_get_at_the_new_data(local, tmp_path):
     exposed = []
 
     def look(*_):
-        exposed.extend(p.name for p in tmp_path.iterdir() if p.lstat().st_mode & 0o077)
+        for path in tmp_path.iterdir():
+            with suppress(FileNotFoundError):  # Another of the commit's threads has moved it.
+                if path.lstat().st_mode & 0o077:
+                    exposed.append(path.name)
 
     assert in_child(lambda: (overwrite(local), look(), exposed)[2], look)[1]() == []
     assert local.lines() == ["1\t2"]
