@@ -25,8 +25,9 @@ lint() {
   lint-imports
 }
 
+# Tests often wait for a daemon, so one more process than cores keeps the cores busy.
 in_parallel() {
-  pytest --numprocesses auto --maxprocesses 4 "$@"
+  pytest --numprocesses $(($(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 4 "$@"
 }
 
 case ${1:-} in
