@@ -17,6 +17,8 @@ fi
 ensure_environment test
 cd "$root"
 PATH=$venv/bin:$PATH
+# Container images often set this, and each of the tests' many processes would compile Happy anew.
+unset PYTHONDONTWRITEBYTECODE
 
 lint() {
   ruff check .
