@@ -6,7 +6,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from happy.storage import Location, Resolver
-from tests.cluster import machines
 from tests.cluster.engines import KIND_VARIABLE, KINDS
 from tests.engines.hadoop.client import Client
 from tests.site import Site
@@ -71,9 +70,9 @@ def tally(new_shared_folder):
 
 
 @pytest.fixture
-def new_client(tmp_path, request):
+def new_client(tmp_path, new_shared_folder, request):
     def make(cluster):
-        client = Client(tmp_path / f"client-{secrets.token_hex(2)}", cluster)
+        client = Client(tmp_path / f"client-{secrets.token_hex(2)}", cluster, new_shared_folder())
         request.addfinalizer(client.stop)
         return client
 
@@ -83,13 +82,6 @@ def new_client(tmp_path, request):
 @pytest.fixture
 def client(cluster, new_client):
     return new_client(cluster)
-
-
-@pytest.fixture(autouse=True)
-def marks_where_tasks_see_them(request):
-    """A `client` and its tasks signal to each other with files, even from different machines."""
-    if machines.is_enclosed() and {"client", "new_client"} <= set(request.fixturenames):
-        request.getfixturevalue("client").marks = request.getfixturevalue("new_shared_folder")()
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def pytest_collection_modifyitems(items):
 
 
 def needs_hadoop(item):
-    fixtures = {"cluster", "hadoop_home", "start_cluster"}
+    fixtures = {"cluster", "cluster_on_one_machine", "hadoop_home", "start_cluster"}
     return bool(fixtures & set(item.fixturenames) or item.get_closest_marker("hadoop"))
 
 

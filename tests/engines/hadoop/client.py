@@ -16,14 +16,17 @@ from . import jobs
 
 
 class Client:
-    """The script is in `project`, where a test may put modules beside it."""
+    """The script is in `project`, where a test may put modules beside it.
 
-    def __init__(self, folder, cluster):
+    The test and the tasks signal to each other with files in `marks`, which every machine sees.
+    """
+
+    def __init__(self, folder, cluster, marks):
         self.cluster = cluster
         self.folder = folder
         self.project = folder / "my project #1, [50%] ${x}"
-        self.temporary, self.marks = folder / "tmp", folder / "marks"
-        for each in (self.project, self.temporary, self.marks):
+        self.temporary, self.marks = folder / "tmp", marks
+        for each in (self.project, self.temporary):
             each.mkdir(parents=True)
         shutil.copy(jobs.__file__, self.project)
         self.python = sys.executable

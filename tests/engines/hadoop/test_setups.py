@@ -18,9 +18,10 @@ def disk(tmp_path):
 
 
 def test_yarn_with_the_local_disk_as_its_file_system(
-    cluster, use_hadoop, client, disk, bare_python
+    cluster_on_one_machine, use_hadoop, new_client, disk, bare_python
 ):
-    use_hadoop(cluster, default_fs="file")
+    use_hadoop(cluster_on_one_machine, default_fs="file")
+    client = new_client(cluster_on_one_machine)
     client.start(jobs.Words, disk, python=bare_python).results()
     assert disk.lines() == COUNTS
     assert disk.names() == ["in.txt", "out"]

@@ -174,8 +174,8 @@ def test_an_interpreter_of_another_version(runner, client, bare_python, tmp_path
     assert "HAPPY_PYTHON" in message
 
 
-def test_a_node_of_another_platform(yarn, client, bare_python, tmp_path):
-    python = disguised(bare_python, tmp_path, "platform.machine = lambda: 'vax'")
+def test_a_node_of_another_platform(yarn, client, bare_python, new_shared_folder):
+    python = disguised(bare_python, new_shared_folder(), "platform.machine = lambda: 'vax'")
     message = str(client.start(jobs.Words, yarn, python=python).error())
     assert "A node's platform is not this machine's" in message
     assert "install happy-mapreduce" in message
