@@ -1,5 +1,4 @@
 import gzip
-import sys
 from pathlib import Path
 
 import pytest
@@ -7,16 +6,20 @@ import pytest
 from happy import hadut
 from happy.errors import DataError, ParameterError
 
-LAUNCHER = f"#!{sys.executable}\n" + Path(__file__).with_name("pipes_word_count.py").read_text()
 ONE_MAP = {"mapreduce.job.maps": 1}
 
 
-def test_runner_with_a_working_directory(name, tmp_path):
+@pytest.fixture
+def launcher(bare_python):
+    return f"#!{bare_python}\n" + Path(__file__).with_name("pipes_word_count.py").read_text()
+
+
+def test_runner_with_a_working_directory(name, launcher, tmp_path):
     source = tmp_path / "_my [1], #%20.txt.gz"
     source.write_bytes(gzip.compress("b a\na 鲁\n".encode()))
     runner = hadut.PipesRunner(prefix=f"{name} [#1,%20]/job-")
     runner.set_input(source, put=True)
-    runner.set_exe(LAUNCHER)
+    runner.set_exe(launcher)
     runner.run(more_args=["-reduces", 2, "-D", "word.weight=10"], keep_streams=True)
     assert runner.collect_output() == "a\t20\nb\t10\n鲁\t10\n"
     assert hadut.dfs(["-stat", "%a", f"{name}*/job-*"]) == "700\n"
@@ -25,8 +28,8 @@ def test_runner_with_a_working_directory(name, tmp_path):
     assert not hadut.path_exists(runner.wd)
 
 
-def test_run_pipes_with_relative_paths(name, tmp_path):
-    (tmp_path / "count").write_text(LAUNCHER)
+def test_run_pipes_with_relative_paths(name, launcher, tmp_path):
+    (tmp_path / "count").write_text(launcher)
     (tmp_path / "in").write_text("b a\n")
     hadut.dfs(["-put", tmp_path, name])
     paths = [f"{name}/{each}" for each in ["count", "i*", "out"]]
@@ -48,16 +51,16 @@ def test_the_caller_can_turn_off_the_java_writer(on_yarn, tmp_path, name):
         hadut.run_pipes(*paths, properties={name: False}, keep_streams=True)
 
 
-def test_runner_without_a_working_directory(tmp_path):
+def test_runner_without_a_working_directory(launcher, tmp_path):
     runner = hadut.PipesRunner()
     with pytest.raises(ParameterError, match="call set_output"):
-        runner.set_exe(LAUNCHER)
+        runner.set_exe(launcher)
     runner.set_output(f"file://{tmp_path}/out")
     runner.set_input(f"file://{tmp_path}/in", put=True)
     with pytest.raises(ParameterError, match="call set_exe"):
         runner.run()
-    runner.set_exe(LAUNCHER)
-    assert [path.read_text() for path in tmp_path.iterdir()] == [LAUNCHER]
+    runner.set_exe(launcher)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [launcher]
     (tmp_path / "out").mkdir()
     runner.clean()
     assert list(tmp_path.iterdir()) == [tmp_path / "out"]
