@@ -60,7 +60,6 @@ def test_an_interpreter_is_shipped_to_nodes_that_have_another_version(
     assert "conda-pack" in message
 
     first = new_client(None)
-    first.marks = client.marks
     first.let_go()
     results = first.start(jobs.Whereabouts, yarn, jobargs=jobargs, python=str(archive)).results()
     assert results["python"][0].endswith("/happy-python/bin/python")
